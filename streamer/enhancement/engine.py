@@ -1,24 +1,35 @@
 """A loaded network on a chosen device, shared by any number of feeds."""
 
 import numpy as np
+import torch
 
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
 from streamer.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
-from streamer.models.storage import load_weights
+from streamer.models.network import Network
+from streamer.models.storage import Card, load_weights
 from streamer.settings import Settings
+
+Loaded = dict[tuple[str, torch.device], tuple[Network, Card]]
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, loaded: Loaded | None = None) -> None:
+        self._settings, self._loaded = settings, {} if loaded is None else loaded
         self._device = choose_device(settings.device)
-        network, card = load_weights(settings.model)
-        self._network = network.to(self._device)
+        key = str(settings.model), self._device
+        if key not in self._loaded:
+            network, card = load_weights(settings.model)
+            self._loaded[key] = network.to(self._device), card
+        self._network, card = self._loaded[key]
         self._mode = settings.mode or card.mode
         self.description = f"{card.architecture.name}, {self._mode}, on {describe_device(self._device)}"
+
+    def sibling(self, settings: Settings) -> "Engine":
+        """An engine for other settings. Between siblings, a model is loaded once for each device."""
+        return Engine(settings, self._loaded)
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, so that a live feed's first dark frame does not wait for it."""
