@@ -1,3 +1,7 @@
+import lzma
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -64,6 +68,96 @@ def test_a_stopped_run_resumes_to_the_same_weights(data):
     (first, card), (second, _) = load_weights(whole), load_weights(resumed)
     assert card.training["step"] == 6
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+
+
+def test_a_checkpoint_of_the_first_release_resumes_to_the_result_it_gave(data):
+    stored = Path(__file__).parent / "stored/checkpoint-0.1.0.pt.xz"
+    (data / "run").mkdir()
+    (data / "run/checkpoint.pt").write_bytes(lzma.decompress(stored.read_bytes()))
+    recipe = RECIPE | {
+        "network": {"name": "fcanet", "width": 1},
+        "views": [*RECIPE["views"], {"size": [24, 20], "batch": 1, "least_crop": 0.4}],
+        "loss": {"l1": 1, "ssim": 0.3},
+        "steps": 8,
+        "validate_every": 4,
+    }
+    lines = []
+    _, card = load_weights(train(Recipe.parse(recipe), data, data / "run", CPU, lines.append))
+    assert lines[0] == "resuming after step 4"
+    assert card.training["held_out_db"] == pytest.approx([12.67387], abs=1e-3)
+
+
+def test_a_run_can_start_on_small_views_and_finish_on_large_ones(data):
+    small, large = {"size": [8, 6], "span": [0, 0.5]}, {"size": [32, 24], "span": [0.5, 1]}
+    corpus = Corpus(Recipe.parse(RECIPE | {"views": [view | {"batch": 1} for view in (small, large)]}), data)
+    assert [corpus.batch(step)[0].shape[-1] for step in range(1, 7)] == [8, 8, 8, 32, 32, 32]
+    with pytest.raises(UsageError, match=r"none goes on from 0\.5"):
+        Recipe.parse(RECIPE | {"views": [small | {"batch": 1}]})
+
+
+def test_pixel_for_pixel_crops_are_parts_of_the_pair(data):
+    view = {"size": [47, 35], "batch": 40, "pixel_for_pixel": True}
+    corpus = Corpus(Recipe.parse(RECIPE | {"views": [view]}), data)
+    corners = {}
+    for path in (data / "high").iterdir():
+        both = np.stack([Image.open(data / folder / path.name) for folder in ("low", "high")])
+        for top, left in np.ndindex(2, 2):
+            crop = both[:, top : top + 35, left : left + 47]
+            corners[crop.tobytes()] = corners[crop[:, :, ::-1].tobytes()] = top, left
+    drawn = (255 * torch.stack(corpus.batch(1), dim=1)).round().byte().movedim(2, -1)
+    assert len({corners[pair.numpy().tobytes()] for pair in drawn}) == 4
+
+
+def test_validation_can_be_on_whole_pictures(data):
+    network, card = load_weights(
+        train(Recipe.parse(RECIPE | {"validate_on": "whole_pictures"}), data, data / "run", CPU)
+    )
+    (batches,) = Corpus(Recipe.parse(card.training["recipe"]), data).validation_batches()
+    assert [dark.shape for dark, _ in batches] == [(1, 3, 36, 48)] * 2
+    scores = [-10 * (network(dark) - lit).square().mean().log10() for dark, lit in batches]
+    assert card.training["held_out_db"] == pytest.approx([np.mean(scores)])
+
+
+def test_fine_tuning_starts_from_shipped_weights(data):
+    shipped, card = load_weights("fcanet")
+    recipe = RECIPE | {"start_from": "fcanet", "steps": 1, "learning_rate": 1e-6}
+    with pytest.raises(UsageError, match="not the recipe's network"):
+        train(Recipe.parse(recipe), data, data / "run", CPU)
+    recipe = Recipe.parse(recipe | {"network": card.architecture})
+    tuned, _ = load_weights(train(recipe, data, data / "run", CPU))
+    torch.testing.assert_close(tuned.state_dict(), shipped.state_dict(), atol=2e-6, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["dadnet", "fcanet"])
+def test_compiling_makes_one_graph_for_each_view_and_the_same_weights(name, data, monkeypatch):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    views = [RECIPE["views"][0] | {"span": [0, 0.5]}, {"size": [20, 16], "batch": 1, "span": [0.5, 1]}]
+    network = {"name": name, "width": 2, "metering": 0.5}
+    recipe = Recipe.parse(MIXED | {"network": network, "views": views, "loss": {"ssim": 1}})
+    plain, compiled = (
+        load_weights(train(recipe, data, data / str(compiled), CPU, compiled=compiled))[0].state_dict()
+        for compiled in (False, True)
+    )
+    assert len(graphs) == 2
+    torch.testing.assert_close(compiled, plain)
+
+
+def test_denormals_are_flushed_while_training_and_not_after(data):
+    def is_flushed():
+        return (torch.tensor(1e-30) * 1e-10).item() == 0
+
+    if not torch.set_flush_denormal(False):
+        pytest.skip("this CPU cannot flush denormals")
+    seen = []
+    train(Recipe.parse(RECIPE), data, data / "run", CPU, lambda line: seen.append(is_flushed()))
+    assert set(seen) == {True}
+    assert not is_flushed()
 
 
 def test_another_recipes_run_is_not_overwritten(data):

@@ -15,6 +15,7 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or mps")
+    parser.add_argument("--compile", action="store_true", help="use torch.compile; it needs a C++ compiler")
     options = parser.parse_args(arguments)
     recipe = load_recipe(options.recipe)
 
@@ -22,5 +23,7 @@ def main(arguments: list[str]) -> None:
     from streamer.models.training.loop import train
 
     run = options.out or Path("runs", Path(options.recipe).stem)
-    weights = train(recipe, options.data, run, choose_device(options.device), partial(print, flush=True))
+    weights = train(
+        recipe, options.data, run, choose_device(options.device), partial(print, flush=True), options.compile
+    )
     print(f"Use the result with: streamer --model {weights} in.mp4 out.mp4")

@@ -12,12 +12,11 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from streamer.errors import UsageError
+from streamer.media import PICTURE_FORMATS
 from streamer.models.training.darkness import simulate
 from streamer.models.training.recipe import Dataset, Recipe, View
 
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SAME_SCENE = 0.7  # correlation between two well-lit pictures
-VALIDATION_PICTURES = 96  # of each data set
 
 Batch = tuple[Tensor, Tensor]  # dark, lit
 
@@ -34,6 +33,10 @@ class Corpus:
     def __init__(self, recipe: Recipe, root: Path) -> None:
         self.recipe = recipe
         sets = [load_examples(dataset, root) for dataset in recipe.data]
+        for view in recipe.views:
+            for dataset, examples in zip(recipe.data, sets, strict=True):
+                if view.pixel_for_pixel and any(np.less(e.high.size, view.size).any() for e in examples):
+                    raise UsageError(f"{dataset.high} has pictures smaller than the crop {view.size}")
         # Scenes are found across sets, as one folder may serve both as pairs and as photos.
         scenes = find_scenes([example.high for examples in sets for example in examples])
         rng = np.random.default_rng(recipe.seed)
@@ -52,17 +55,23 @@ class Corpus:
     def batch(self, step: int) -> Batch:
         """The batch for `step`. It depends on nothing else, so a resumed run sees the same data."""
         rng = np.random.default_rng([self.recipe.seed, step])
-        view = self.recipe.views[_choose(self.recipe.views, rng)]
+        views = [view for view in self.recipe.views if view.is_drawn_at((step - 1) / self.recipe.steps)]
+        view = views[_choose(views, rng)]
         sets = [self.training[_choose(self.recipe.data, rng)] for _ in range(view.batch)]
         return _draw([examples[rng.integers(len(examples))] for examples in sets], view, rng)
 
-    def validation_batches(self) -> list[Batch]:
-        """One batch of each data set's held-out scenes, in the first view."""
+    def validation_batches(self) -> list[list[Batch]]:
+        """The batches of each data set's held-out scenes."""
         rng = np.random.default_rng(self.recipe.seed)
-        return [
-            _draw([held[i % len(held)] for i in range(VALIDATION_PICTURES)], self.recipe.views[0], rng)
-            for held in self.validation
-        ]
+        count, view = self.recipe.validation_pictures, self.recipe.views[0]
+        if self.recipe.validate_on == "whole_pictures":
+            spread = [np.unique(np.arange(count) * len(held) // count) for held in self.validation]
+            return [
+                [_whole(held[i], rng) for i in chosen]
+                for held, chosen in zip(self.validation, spread, strict=True)
+            ]
+        drawn = [_draw([held[i % len(held)] for i in range(count)], view, rng) for held in self.validation]
+        return [list(zip(dark.split(view.batch), lit.split(view.batch), strict=True)) for dark, lit in drawn]
 
 
 def load_examples(dataset: Dataset, root: Path) -> list[Example]:
@@ -92,7 +101,7 @@ def find_scenes(pictures: Sequence[Image.Image]) -> list[int]:
 
 
 def _list_pictures(folder: Path) -> dict[str, Path]:
-    paths = [p for p in sorted(folder.glob("[!.]*")) if p.suffix.lower() in SUFFIXES]
+    paths = [p for p in sorted(folder.glob("[!.]*")) if p.suffix.lower() in PICTURE_FORMATS]
     if not paths:
         raise UsageError(f"no pictures in {folder}; --data names the folder that a recipe's paths start from")
     return {path.stem: path for path in paths}
@@ -115,11 +124,22 @@ def _draw(examples: list[Example], view: View, rng: Generator) -> Batch:
     return torch.cat(dark), torch.cat(lit)
 
 
+def _whole(example: Example, rng: Generator) -> Batch:
+    lit = np.asarray(example.high, np.float32) / 255
+    pair = simulate(lit, rng) if example.low is None else (np.asarray(example.low, np.float32) / 255, lit)
+    both = torch.from_numpy(np.stack(pair, dtype=np.float32)).permute(0, 3, 1, 2)
+    return both[:1], both[1:]
+
+
 def _draw_one(example: Example, view: View, rng: Generator) -> Batch:
     width, height = view.size
-    zoom = min(example.high.width / width, example.high.height / height) * rng.uniform(view.least_crop, 1)
-    left = int(rng.uniform(0, example.high.width - width * zoom))
-    top = int(rng.uniform(0, example.high.height - height * zoom))
+    if view.pixel_for_pixel:
+        zoom = 1.0
+        left, top = rng.integers(np.subtract(example.high.size, view.size), endpoint=True).tolist()
+    else:
+        zoom = min(example.high.width / width, example.high.height / height) * rng.uniform(view.least_crop, 1)
+        left = int(rng.uniform(0, example.high.width - width * zoom))
+        top = int(rng.uniform(0, example.high.height - height * zoom))
     box = (left, top, left + round(width * zoom), top + round(height * zoom))
 
     def cut(picture: Image.Image) -> np.ndarray:

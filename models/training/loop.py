@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from streamer.errors import UsageError
 from streamer.models.network import Network
-from streamer.models.storage import Card, save_weights
+from streamer.models.storage import Card, load_weights, save_weights
 from streamer.models.training.data import Batch, Corpus
 from streamer.models.training.losses import weighted_loss
 from streamer.models.training.recipe import Recipe
@@ -21,8 +22,24 @@ CHECKPOINT_VERSION = 1
 WARM_UP = 0.03  # share of the steps
 
 
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Vanishing gradients make a CPU many times slower. Threads inherit this, so it must come first."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_denormals_flushed()
 def train(
-    recipe: Recipe, data: Path, run: Path, device: torch.device, report: Callable[[str], None] = print
+    recipe: Recipe,
+    data: Path,
+    run: Path,
+    device: torch.device,
+    report: Callable[[str], None] = print,
+    compiled: bool = False,
 ) -> Path:
     """Train into the folder `run`, going on from its checkpoint if it has one. Returns the weights."""
     torch.manual_seed(recipe.seed)
@@ -42,6 +59,18 @@ def train(
         report(f"resuming after step {done}")
     elif weights.exists():
         raise UsageError(f"{weights} exists, with no checkpoint to resume: choose another --out")
+    elif recipe.start_from:
+        start, card = load_weights(recipe.start_from)
+        if card.architecture != recipe.network:
+            raise UsageError(f"{recipe.start_from} is not the recipe's network: it has {card.architecture}")
+        network.load_state_dict(start.state_dict())
+
+    def loss(dark: Tensor, lit: Tensor) -> Tensor:
+        return weighted_loss(network(dark), lit, recipe.loss)
+
+    if compiled:
+        torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
+    step_loss = torch.compile(loss, dynamic=False) if compiled else loss
 
     corpus = Corpus(recipe, data)
     validation = corpus.validation_batches()
@@ -63,10 +92,10 @@ def train(
 
     save_checkpoint(done)
     for step in range(done + 1, recipe.steps + 1):
-        _learn(network, optimizer, recipe, step, corpus.batch(step))
+        _learn(network, step_loss, optimizer, recipe, step, corpus.batch(step))
         if step % recipe.validate_every and step < recipe.steps:
             continue
-        scores = [_psnr(network, batch, recipe.views[0].batch) for batch in validation]
+        scores = [_psnr(network, batches) for batches in validation]
         decibels = float(np.average(scores, weights=[dataset.share for dataset in recipe.data]))
         if decibels > best_db:
             best_db = decibels
@@ -85,7 +114,12 @@ def train(
 
 
 def _learn(
-    network: Network, optimizer: torch.optim.Optimizer, recipe: Recipe, step: int, batch: Batch
+    network: Network,
+    loss: Callable[[Tensor, Tensor], Tensor],
+    optimizer: torch.optim.Optimizer,
+    recipe: Recipe,
+    step: int,
+    batch: Batch,
 ) -> None:
     network.train()
     if recipe.frozen_batch_norm:
@@ -97,15 +131,16 @@ def _learn(
         group["lr"] = recipe.learning_rate * min(progress / WARM_UP, math.cos(progress * math.pi / 2) ** 2)
     dark, lit = (pictures.to(next(network.parameters()).device) for pictures in batch)
     optimizer.zero_grad()
-    weighted_loss(network(dark), lit, recipe.loss).backward()
+    loss(dark, lit).backward()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
     optimizer.step()
 
 
 @torch.no_grad()
-def _psnr(network: Network, batch: Batch, at_once: int) -> float:
+def _psnr(network: Network, batches: list[Batch]) -> float:
     """The mean over pictures, capped at 30 dB so that unchanged well-lit ones don't decide it."""
-    dark, lit = (pictures.to(next(network.parameters()).device) for pictures in batch)
-    result = torch.cat([network.eval()(part) for part in dark.split(at_once)])
-    errors = (result - lit).square().mean(dim=(1, 2, 3))
+    device = next(network.eval().parameters()).device
+    errors = torch.cat(
+        [(network(dark.to(device)) - lit.to(device)).square().mean(dim=(1, 2, 3)) for dark, lit in batches]
+    )
     return float(-10 * errors.clamp(min=1e-3).log10().mean())

@@ -1,15 +1,17 @@
 """A training run, as written in YAML."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from streamer import configs
 from streamer.models.network import Architecture
 from streamer.schema import Schema, find_file
 
 SHIPPED = Path(configs.__file__).parent / "recipes"
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Dataset(Schema):
@@ -26,7 +28,19 @@ class View(Schema):
     size: tuple[PositiveInt, PositiveInt]  # width, height
     batch: PositiveInt
     least_crop: float = Field(0.6, gt=0, le=1)  # of the largest window that fits the picture
+    pixel_for_pixel: bool = False  # crop `size` itself, and resize nothing
+    span: tuple[Share, Share] = (0, 1)  # the part of the run in which it is drawn
     share: PositiveFloat = 1
+
+    @field_validator("span")
+    @classmethod
+    def _runs_forwards(cls, span: tuple[float, float]) -> tuple[float, float]:
+        if span[0] >= span[1]:
+            raise ValueError("should start before it ends")
+        return span
+
+    def is_drawn_at(self, progress: float) -> bool:
+        return self.span[0] <= progress < self.span[1]
 
 
 class Loss(Schema):
@@ -39,6 +53,7 @@ class Loss(Schema):
 
 class Recipe(Schema):
     network: Architecture
+    start_from: str | None = None  # shipped weights by name, or a file
     mode: Literal["guided", "native"] = "guided"
     data: list[Dataset] = Field(min_length=1)
     views: list[View] = Field(min_length=1)
@@ -49,7 +64,17 @@ class Recipe(Schema):
     frozen_batch_norm: bool = False  # small batches make its statistics, and so exposure, noisy
     held_out: float = Field(0.12, gt=0, lt=1)  # the share of scenes that checkpoints are chosen on
     validate_every: PositiveInt = 250
+    validate_on: Literal["first_view", "whole_pictures"] = "first_view"
+    validation_pictures: PositiveInt = 96  # of each data set
     seed: NonNegativeInt = 0
+
+    @field_validator("views")
+    @classmethod
+    def _cover_the_run(cls, views: list[View]) -> list[View]:
+        for progress in sorted({0, *(view.span[1] for view in views)} - {1}):
+            if not any(view.is_drawn_at(progress) for view in views):
+                raise ValueError(f"should have spans that cover the run, but none goes on from {progress:g}")
+        return views
 
 
 def load_recipe(name: str | Path) -> Recipe:
