@@ -32,7 +32,16 @@ class DarkChannelFeatures(nn.Module):
     def forward(self, dark: Tensor) -> Tensor:
         # Padding once keeps the stack equal to a single 17x17 convolution, at the border too.
         padded = F.pad(dark, [len(self.convolutions)] * 4, mode="replicate")
-        return F.leaky_relu(self.convolutions(padded))
+        return F.leaky_relu(F.conv2d(padded, *self._folded()))
+
+    def _folded(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias of that one convolution."""
+        (weight, bias), *deeper = (tuple(convolution.parameters()) for convolution in self.convolutions)
+        weight = weight.transpose(0, 1)
+        for next_weight, next_bias in deeper:
+            weight = F.conv2d(weight, next_weight.flip(2, 3), padding=2)
+            bias = next_weight.sum(dim=(2, 3)) @ bias + next_bias
+        return weight.transpose(0, 1), bias
 
 
 class NonlinearNorm(nn.Module):
@@ -45,9 +54,11 @@ class NonlinearNorm(nn.Module):
         self.slope = nn.Parameter(torch.ones(1))
         self.matrix = nn.Parameter(torch.eye(width))
 
-    def forward(self, features: Tensor) -> Tensor:
-        affine = torch.addcmul(self.beta, features, self.alpha)
-        return F.conv2d(affine * torch.sigmoid(self.slope * affine), self.matrix[..., None, None])
+    def forward(self, features: Tensor, then: nn.Module) -> Tensor:
+        """Also applies the 1x1 convolution that follows, since the matrix and the slope fold into it."""
+        weight, bias = then.parameters()
+        gated = F.silu(torch.addcmul(self.slope * self.beta, features, self.slope * self.alpha))
+        return F.conv2d(gated, (weight.flatten(1) @ self.matrix / self.slope)[..., None, None], bias)
 
 
 class DarkChannelBlock(nn.Module):
@@ -56,14 +67,16 @@ class DarkChannelBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.position = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.spatial = nn.Sequential(
-            NonlinearNorm(width),
-            nn.Conv2d(width, width, 1),
-            nn.Conv2d(width, width, 5, padding=2, groups=width),
-            nn.Conv2d(width, width, 1),
+        self.spatial = nn.ModuleList(
+            [
+                NonlinearNorm(width),
+                nn.Conv2d(width, width, 1),
+                nn.Conv2d(width, width, 5, padding=2, groups=width),
+                nn.Conv2d(width, width, 1),
+            ]
         )
-        self.channels = nn.Sequential(
-            NonlinearNorm(width), nn.Conv2d(width, 2 * width, 1), nn.GELU(), nn.Conv2d(2 * width, width, 1)
+        self.channels = nn.ModuleList(
+            [NonlinearNorm(width), nn.Conv2d(width, 2 * width, 1), nn.GELU(), nn.Conv2d(2 * width, width, 1)]
         )
         self.gamma1 = nn.Parameter(torch.full((width, 1, 1), 1e-4))
         self.gamma2 = nn.Parameter(torch.full((width, 1, 1), 1e-4))
@@ -72,8 +85,18 @@ class DarkChannelBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = features + self.position(features)
-        features = torch.addcmul(features, self.spatial(features), self.gamma1)
-        return torch.addcmul(features, self.channels(features), self.gamma2)
+        norm, inward, spread, outward = self.spatial
+        # On a CPU, the 5x5 convolution is twice as quick with channels last, and the rest are slower.
+        wide = spread(norm(features, inward).contiguous(memory_format=torch.channels_last)).contiguous()
+        features = features + _scaled(outward, wide, self.gamma1)
+        norm, inward, gelu, outward = self.channels
+        return features + _scaled(outward, gelu(norm(features, inward)), self.gamma2)
+
+
+def _scaled(convolution: nn.Module, features: Tensor, gamma: Tensor) -> Tensor:
+    """`gamma * convolution(features)`, without a second pass over the result."""
+    weight, bias = convolution.parameters()
+    return F.conv2d(features, weight * gamma[..., None], bias * gamma.flatten())
 
 
 class Branch(nn.Module):
@@ -100,7 +123,7 @@ class Illumination(nn.Module):
         self.offset = Branch(width, start=0)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        features = self.features(dark_channel(rgb)).contiguous(memory_format=torch.channels_last)
+        features = self.features(dark_channel(rgb))
         return F.leaky_relu(self.gain(features)) * rgb + F.hardtanh(self.offset(features))
 
 
