@@ -3,51 +3,23 @@
 import logging
 import os
 import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
-import av
-
-from streamer.errors import StreamerError, UsageError, explain
+from streamer.errors import UsageError, explain
 from streamer.sinks.containers import CONTAINERS
 from streamer.sinks.partial import is_partial
 from streamer.summary import FolderSummary
-from streamer.worker import Worker, is_picture
+from streamer.worker import Outcomes, Outputs, is_picture
 
 log = logging.getLogger("streamer")
 
 OTHER_VIDEO_SUFFIXES = {
-    *(
-        ".3g2",
-        ".3gp",
-        ".asf",
-        ".avi",
-        ".dav",
-        ".divx",
-        ".dv",
-        ".f4v",
-        ".flv",
-        ".gif",
-        ".m2t",
-        ".m2ts",
-        ".m2v",
-    ),
-    *(
-        ".mjpeg",
-        ".mjpg",
-        ".mod",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".mxf",
-        ".ogv",
-        ".qt",
-        ".rm",
-        ".rmvb",
-        ".tod",
-        ".vob",
-    ),
-    *(".wmv", ".y4m", ".264", ".265", ".h264", ".h265", ".hevc", ".ivf"),
-}
+    ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".gif", ".m2t", ".m2ts",
+    ".m2v", ".mjpeg", ".mjpg", ".mod", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb",
+    ".tod", ".vob", ".wmv", ".y4m", ".264", ".265", ".h264", ".h265", ".hevc", ".ivf",
+}  # fmt: skip
 # Reported as failures, so that a folder of them does not pass for done.
 UNREADABLE_PICTURE_SUFFIXES = {".avif", ".heic", ".heif"}
 
@@ -60,28 +32,49 @@ class Folder:
             raise UsageError(f"{destination} is the input folder, and inputs are never written to")
         self._source, self._destination = source, destination
         self._summary = FolderSummary(str(source), str(destination))
-        self.outputs: dict[Path, Path] = {}  # by input
+        self.outputs: Outputs = {}
         self._find_media()
         if not self.outputs and not self._summary.failed:
             raise UsageError(f"{source} holds no videos or pictures")
 
-    def enhance(self, worker: Worker, overwrite: bool) -> FolderSummary:
+    def enhance(self, enhance_each: Callable[[Outputs], Outcomes], overwrite: bool) -> FolderSummary:
+        """`enhance_each` may do the files that it is given in any order, or all at once."""
         started, summary = time.perf_counter(), self._summary
         owners: dict[str, Path] = {}  # by output, in one case, since the disk may not tell cases apart
-        for source, output in self.outputs.items():
-            if self._is_taken(source, owners):
-                self._fail(source, f"its output {output} would be the same file as another's")
-            elif output.is_file() and not overwrite:
-                summary.already_done.append(str(source))
-            else:
-                _ = worker.engine  # a bad model or device ends the job, where a bad file does not
-                try:
-                    output.parent.mkdir(parents=True, exist_ok=True)
-                    summary.done.append(worker.enhance(source, output))
-                except (StreamerError, OSError, MemoryError, av.FFmpegError) as error:
-                    self._fail(source, explain(error))
+        for outputs in self._rounds():
+            left = {}
+            for source, output in outputs.items():
+                if self._is_taken(source, owners):
+                    self._fail(source, f"its output {output} would be the same file as another's")
+                elif output.is_file() and not overwrite:
+                    summary.already_done.append(str(source))
+                else:
+                    left[source] = output
+            if left:
+                self._note(enhance_each(left))
+        places = {str(source): place for place, source in enumerate(self.outputs)}
+        summary.done.sort(key=lambda done: places[done.source])
         summary.seconds = time.perf_counter() - started
         return summary
+
+    def _rounds(self) -> list[Outputs]:
+        """Files whose outputs or partial files could share a name are kept for a later round."""
+        rounds: dict[int, Outputs] = defaultdict(dict)
+        namesakes: Counter[str] = Counter()
+        for source, output in self.outputs.items():
+            name = str(output).casefold().replace(".partial", "")
+            rounds[namesakes[name]][source] = output
+            namesakes[name] += 1
+        return list(rounds.values())
+
+    def _note(self, outcomes: Outcomes) -> None:
+        for source, outcome in outcomes:
+            if outcome is None:
+                self._summary.already_done.append(str(source))
+            elif isinstance(outcome, str):
+                self._fail(source, outcome)
+            else:
+                self._summary.done.append(outcome)
 
     def _find_media(self) -> None:
         def unreadable(error: OSError) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +92,11 @@ def _run(
     if not (source.is_file() or source.is_dir()):
         raise UsageError(f"{source} {'is not a regular file' if source.exists() else 'does not exist'}")
     folder = Folder(source, destination) if source.is_dir() else None
+    if not folder:
+        settings.refuse(("ray",), f"shares out the files of a folder, and {source} is a single file")
     outputs = folder.outputs if folder else {source: destination}
-    inputs = Inputs([*outputs, *also_read])
+    read = [*outputs, *also_read]
+    inputs = Inputs(read)
     if folder and (settings.codec or settings.preset):  # refuse a misspelling once, not for each video
         encoder_options(choose_encoder(settings, MKV).name, settings, MKV)
     if settings.stats:
@@ -105,7 +108,13 @@ def _run(
     summary: Summary | FolderSummary
     if folder:  # run again, it carries on by itself
         resuming = settings.model_copy(update={"resume": settings.resume or not settings.overwrite})
-        summary = folder.enhance(Worker(resuming, inputs, progress), settings.overwrite)
+        if settings.ray is None:
+            summary = folder.enhance(Worker(resuming, inputs, progress).enhance_each, settings.overwrite)
+        else:
+            from streamer.cluster import Cluster  # Ray is an extra
+
+            with closing(Cluster(resuming, source, destination, read, progress)) as cluster:
+                summary = folder.enhance(cluster.enhance_each, settings.overwrite)
     else:
         summary = Worker(settings, inputs, progress).enhance(source, destination)
     if settings.stats:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import av
 import numpy as np
 
-from streamer.errors import StreamerError, UsageError
+from streamer.errors import StreamerError, UsageError, explain
 from streamer.frame import from_rgb, to_rgb
 from streamer.media import PICTURE_FORMATS
 from streamer.outputs import Inputs, check_output, completed
@@ -35,9 +35,12 @@ log = logging.getLogger("streamer")
 
 # Told now and then of the file in hand, its frames so far, and the share of it that is done, if known.
 Progress = Callable[[Path, int, float | None], None]
+Outputs = dict[Path, Path]  # by input
+# Each input with its summary, or why it failed, or None if it turned out to be finished.
+Outcomes = Iterator[tuple[Path, Summary | str | None]]
 
 WARM_UP = 1  # seconds enhanced and thrown away before a resumed job's seam, to settle brightness and noise
-SETTINGS_THAT_LEAVE_NO_TRACE = {"overwrite", "resume", "stats", "quiet", "device", *LIVE_ONLY}
+SETTINGS_THAT_LEAVE_NO_TRACE = {"overwrite", "resume", "stats", "quiet", "device", "ray", *LIVE_ONLY}
 
 
 def is_picture(path: Path) -> bool:
@@ -64,6 +67,18 @@ class Worker:
         self._inputs.protect(destination)
         check_output(destination, self._settings.overwrite)
         return self._picture(source, destination) if is_picture(source) else self._video(source, destination)
+
+    def enhance_each(self, outputs: Outputs) -> Outcomes:
+        return ((source, self.attempt(source, output)) for source, output in outputs.items())
+
+    def attempt(self, source: Path, destination: Path) -> Summary | str:
+        """One file of many: its summary, or why it failed."""
+        _ = self.engine  # a bad model or device ends the job, where a bad file does not
+        try:
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            return self.enhance(source, destination)
+        except (StreamerError, OSError, MemoryError, av.FFmpegError) as error:
+            return explain(error)
 
     def _picture(self, source: Path, destination: Path) -> Summary:
         kind, figures = picture_sink.picture_format(destination), Figures()

@@ -9,6 +9,7 @@ from PIL import Image
 
 from streamer import enhance
 from streamer.cli import main
+from streamer.folder import Folder
 
 pytestmark = pytest.mark.usefixtures("stand_in", "here")
 
@@ -76,3 +77,16 @@ def test_linked_folders_are_followed_once():
     Path("in/more").symlink_to(Path("elsewhere").resolve())
     enhance("in", "out")
     assert sorted(contents(Path("out"))) == ["a.png", "more/b.png"]
+
+
+def test_files_whose_names_could_clash_are_never_handed_out_together():
+    make("in/a.mp4", "in/a.partial.mp4", "in/A.mp4", "in/b.mp4")
+    rounds = []
+
+    def enhance_each(outputs):
+        rounds.append([source.name for source in outputs])
+        return iter(())
+
+    Folder(Path("in"), Path("out")).enhance(enhance_each, overwrite=False)
+    assert "b.mp4" in rounds[0] and rounds[-1] == ["a.partial.mp4"]
+    assert all(sum(name != "b.mp4" for name in names) == 1 for names in rounds)
