@@ -23,6 +23,10 @@ FAILED, MISUSED, SIGNALLED = 1, 2, 128
 # Each module has a `main(arguments)`, and is imported only when it is asked for.
 COMMANDS = {
     "cameras": ("streamer.sources.cameras", "list the cameras"),
+    "serve": ("streamer.serving.command", "enhance many feeds, with a web page"),
+    "bench": ("streamer.bench.command", "measure the speed of this machine"),
+    "evaluate": ("streamer.models.evaluation.command", "score a model, or a folder of results"),
+    "export": ("streamer.models.export", "write a network as ONNX"),
     "train": ("streamer.models.training.command", "train a network; see `streamer train --help`"),
 }
 
@@ -59,7 +63,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _main(arguments: list[str]) -> int:
     try:
-        with _signals_handled_by(_stop):
+        with signals_handled_by(_stop):
             if arguments and arguments[0] in COMMANDS:
                 import_module(COMMANDS[arguments[0]][0]).main(arguments[1:])
                 return 0
@@ -108,7 +112,7 @@ def _run_live(
     if settings.camera is not None and destination is None:  # the camera stands in for INPUT
         source, destination = None, source
     job = LiveJob(source, destination, settings, config)
-    with _signals_handled_by(signal.SIG_DFL):  # nothing is written yet, and compiling cannot be interrupted
+    with signals_handled_by(signal.SIG_DFL):  # nothing is written yet, and compiling cannot be interrupted
         engine = job.prepare()
     gc.freeze()  # or each full collection, and the exit, would stall while it walks through all of torch
     with status_line(settings.quiet) as show:
@@ -178,7 +182,7 @@ def _heeded_signals() -> list[int]:
 
 
 @contextmanager
-def _signals_handled_by(handler: Any) -> Iterator[None]:
+def signals_handled_by(handler: Any) -> Iterator[None]:
     earlier = {number: signal.signal(number, handler) for number in _heeded_signals()}
     try:
         yield

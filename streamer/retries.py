@@ -15,8 +15,9 @@ REJECTED_PAUSE = 30.0  # cameras lock out those who keep trying a wrong password
 class Retries:
     """What has worked once is tried for ever. What never has is a mistake, unless we are told to wait."""
 
-    def __init__(self, name: str, waits: bool) -> None:
-        self._name, self._waits = name, waits
+    def __init__(self, name: str, waits: bool, insists: bool = False) -> None:
+        """`insists` goes further than `waits`: it tries again even after what looks like a mistake."""
+        self._name, self._waits, self._insists = name, waits, insists
         self._pause = FIRST_PAUSE
         self._said: set[str] = set()
         self._has_worked = False
@@ -38,7 +39,7 @@ class Retries:
     def failed(self, error: StreamerError) -> float:
         """How many seconds to pause. Raises `error` if it is not worth another try."""
         is_passing = isinstance(error, Unavailable) and not isinstance(error, Rejected)
-        if not (self._has_worked or (self._waits and is_passing)):
+        if not (self._has_worked or self._insists or (self._waits and is_passing)):
             if is_passing:
                 error.add_note("--wait keeps trying")
             raise error
@@ -50,4 +51,5 @@ class Retries:
             self._said.add(str(error))
             log.error("%s; trying again", error)
         pause, self._pause = self._pause, min(2 * self._pause, LONGEST_PAUSE)
-        return REJECTED_PAUSE if isinstance(error, Rejected) else pause
+        is_mistake = not (is_passing or self._has_worked)
+        return REJECTED_PAUSE if is_mistake or isinstance(error, Rejected) else pause

@@ -17,10 +17,7 @@ class Schema(BaseModel):
 
     @classmethod
     def from_yaml(cls, path: Path) -> Self:
-        values = read_yaml(path)
-        root = yaml.compose(path.read_bytes(), _Loader)
-        pairs = root.value if root and values else []
-        return cls.parse(values, path, {key.value: key.start_mark.line + 1 for key, _ in pairs})
+        return cls.parse(read_yaml(path), path, key_lines(path))
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], origin: object = None, lines: Mapping[Any, int] = {}) -> Self:
@@ -44,7 +41,7 @@ class Schema(BaseModel):
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML would let the last of two equal keys win in silence, and read 020 as 16."""
+    """PyYAML would let the last of two equal keys win, and read 020 as 16 and the key `no` as False."""
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int:
         return int(node.value) if node.value.isdecimal() else self.construct_yaml_int(node)
@@ -54,6 +51,8 @@ class _Loader(yaml.SafeLoader):
         for index, (key, _) in enumerate(node.value):
             if key.value in names[:index]:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
@@ -68,6 +67,18 @@ def find_file(name: str | Path, shipped: Path, suffix: str, kind: str) -> Path:
     if not path.is_file():
         raise UsageError(f"unknown {kind} {str(name)!r}: give a file, or one of {', '.join(known)}")
     return path
+
+
+def key_lines(path: Path, *within: str) -> dict[str, int]:
+    """The line of each key, at the top of a file that `read_yaml` accepts or under the keys `within`."""
+
+    def pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
+        return node.value if isinstance(node, yaml.MappingNode) else []
+
+    node = yaml.compose(path.read_bytes(), _Loader)
+    for name in within:
+        node = next((value for key, value in pairs(node) if key.value == name), None)
+    return {key.value: key.start_mark.line + 1 for key, _ in pairs(node)}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

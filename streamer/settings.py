@@ -24,8 +24,11 @@ LIVE_ONLY = (
     "window",
     "virtual_camera",
     "segment",
+    "web",
+    "host",
+    "port",
 )
-FILE_ONLY = ("start", "resume")
+FILE_ONLY = ("start", "resume", "ray")
 
 
 def option(default: Any, description: str, value: str | None = None, **limits: Any) -> Any:
@@ -58,6 +61,7 @@ class Settings(Schema):
     duration: float | None = option(None, "do only this much", "TIME", gt=0)
     overwrite: bool = option(False, "replace an existing output")
     resume: bool = option(False, "finish the partial file that an interrupted job left")
+    ray: str | None = option(None, "share a folder out over a Ray cluster; `local` starts one", "ADDRESS")
     stats: Path | None = option(None, "write the job's figures as JSON", "FILE")
     quiet: bool = option(False, "print errors only")
 
@@ -75,6 +79,11 @@ class Settings(Schema):
     window: bool = option(False, "show a live picture in a window (default: if there is no other output)")
     virtual_camera: bool = option(False, "offer a live picture to other programs as a camera")
     segment: float | None = option(None, "record in files of this length", "TIME", ge=1)
+    web: bool = option(False, "show a live picture on a web page")
+    host: str = option(
+        "127.0.0.1", "where the page listens; any but loopback needs STREAMER_TOKEN", "ADDRESS", min_length=1
+    )
+    port: int = option(8480, "the page's port; 0 takes a free one", "N", ge=0, le=65535)
 
     @field_validator("size")
     @classmethod
@@ -104,7 +113,16 @@ class Settings(Schema):
         return time
 
     @field_validator(
-        "strength", "smoothing", "denoise", "crf", "start", "duration", "fps", "segment", mode="before"
+        "strength",
+        "smoothing",
+        "denoise",
+        "crf",
+        "start",
+        "duration",
+        "fps",
+        "segment",
+        "port",
+        mode="before",
     )
     @classmethod
     def _is_not_a_switch(cls, number: object) -> object:

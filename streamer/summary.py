@@ -88,6 +88,7 @@ class LiveSummary:
 
     source: str
     is_up: bool
+    failure: str | None  # why the source is away, if that is known
     seconds: float  # since the first picture
     frames: int
     dropped: int  # frames that there was no time to decode or enhance

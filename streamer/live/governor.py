@@ -23,3 +23,18 @@ class Governor:
         elif now - self._calm_since >= CALM_SECONDS:
             self.patience, self._calm_since = max(self.patience / 2, 1.0), now
         return self.patience
+
+
+class Peers:
+    """Jobs that share a machine. When one is short of time they all make room, so none bears it alone."""
+
+    def __init__(self) -> None:
+        self._needs: dict[object, float] = {}
+
+    def agree(self, job: object, patience: float) -> float:
+        """Take the patience that one job needs, and return that for all."""
+        self._needs[job] = patience
+        return max(self._needs.copy().values())
+
+    def leave(self, job: object) -> None:
+        self._needs.pop(job, None)

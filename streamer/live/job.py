@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,11 +14,13 @@ from streamer.address import Address, is_address, looks_like_address
 from streamer.errors import UsageError
 from streamer.frame import Frame
 from streamer.live.broadcast import Broadcast
-from streamer.live.governor import Governor
+from streamer.live.governor import Governor, Peers
 from streamer.live.outlet import Outlet
 from streamer.media import LiveFrame
 from streamer.outputs import Inputs, check_stats, dated_names, first_free, write_json
 from streamer.pipeline import Figures, Processor, run_pipeline
+from streamer.retries import Retries
+from streamer.serving.panel import Panel
 from streamer.settings import FILE_ONLY, Settings
 from streamer.shaping import SideBySide
 from streamer.sinks.live import LiveSink
@@ -34,8 +36,10 @@ from streamer.worker import load_engine
 
 if TYPE_CHECKING:
     from streamer.enhancement.engine import Engine
+    from streamer.serving.server import WebServer
 
 REVIEW_SECONDS = 0.5
+ONLY_FEED = "live"  # its name on the page of --web
 
 
 class _Finished(Exception):
@@ -51,22 +55,33 @@ class LiveJob:
         destination: str | Path | None,
         settings: Settings,
         config: str | Path | None = None,
+        panel: Panel | None = None,
+        peers: Peers | None = None,
     ) -> None:
+        """A job with `peers` is one of many, and never gives up on its source or an output."""
         settings.refuse(FILE_ONLY, "is for files, and the input is live")
         self._settings = settings
         self._stopping = threading.Event()
         self.strength = settings.strength  # may be changed at any time, from any thread
-        self._source = LiveSource(_origin(source, settings), settings.wait, self._stopping)
+        self._peers, insists = peers or Peers(), peers is not None
+        origin = _origin(source, settings)
+        self._source = LiveSource(origin, Retries(origin.name, settings.wait, insists), self._stopping)
         outputs = [*([] if destination is None else [destination]), *settings.also]
         _check_outputs(source, outputs, settings, config)
         sinks = [_sink(output, settings) for output in outputs]
         if settings.virtual_camera:
             sinks.append(VirtualCamera())
-        if settings.window or not sinks:
+        self._panel = Panel(ONLY_FEED) if settings.web else panel
+        self._server = _server(self._panel, settings)
+        if settings.window or not (sinks or self._panel):
             sinks.append(Window(self._source.name, self))
-        self._outlets = [Outlet(sink, settings.wait) for sink in sinks]
-        self._broadcast = Broadcast(self._source, self._outlets, settings.compare)
-        self._figures = Figures()
+        self.is_recording = any(sink.is_recording for sink in sinks)
+        self._outlets = [Outlet(sink, settings.wait, insists) for sink in sinks]
+        previews = [Outlet(self._panel.preview, waits=False)] if self._panel else []
+        self._broadcast = Broadcast(self._source, self._outlets + previews, settings.compare)
+        self._figures, self._patience = Figures(), 1.0
+        if self._panel:
+            self._panel.controls = self
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""
@@ -80,6 +95,10 @@ class LiveJob:
 
     def run(self, engine: "Engine", report: Callable[[LiveSummary], None] = lambda _: None) -> LiveSummary:
         """Runs until `stop`, Ctrl-C or the end of the duration, and calls `report` twice a second."""
+        with self._server.running() if self._server else nullcontext():
+            return self._run(engine, report)
+
+    def _run(self, engine: "Engine", report: Callable[[LiveSummary], None]) -> LiveSummary:
         self._engine, self._feed = engine, engine.open_feed()
         self._feed.planner.strength = self.strength
         self._governor, self._reviewed = Governor(time.monotonic()), time.monotonic()
@@ -93,6 +112,7 @@ class LiveJob:
         finally:
             stopped = time.monotonic()
             self.stop()
+            self._peers.leave(self)
             self._broadcast.close(stopped)
         self._raise_for_outlets()
         summary = self._summary(stopped)
@@ -113,8 +133,11 @@ class LiveJob:
         if now >= self._reviewed + REVIEW_SECONDS:
             self._reviewed = now
             busy, dropped = figures.busy_seconds["enhance"], figures.dropped + self._source.skipped
-            self._feed.planner.patience = self._governor.update(now, busy, dropped)
-            report(self._summary(now))
+            self._patience = self._peers.agree(self, self._governor.update(now, busy, dropped))
+            self._feed.planner.patience = self._patience
+            report(summary := self._summary(now))
+            if self._panel:
+                self._panel.report(summary)
 
     def _raise_for_outlets(self) -> None:
         for outlet in self._outlets:
@@ -122,23 +145,26 @@ class LiveJob:
                 raise outlet.error
 
     def _summary(self, now: float) -> LiveSummary:
-        fps, delay = self._broadcast.pace()
+        (fps, delay), retries = self._broadcast.pace(), self._source.retries
         return LiveSummary(
             self._source.name,
             is_up=self._broadcast.is_up,
+            failure=None if retries.is_up else retries.last_failure,
             seconds=now - (self._broadcast.started or now),
             frames=self._figures.frames,
             dropped=self._figures.dropped + self._source.skipped,
-            reconnects=self._source.retries.recoveries,
+            reconnects=retries.recoveries,
             fps=fps,
             delay_ms=1000 * delay,
-            patience=self._governor.patience,
+            patience=self._patience,
             stage_seconds=dict(self._figures.busy_seconds),
             engine=self._engine.description,
             network_size=self._feed.network_size,
             network_runs=self._feed.network_runs,
             outputs=[outlet.summary for outlet in self._outlets],
-            lost_recording=any(each.sink.is_recording and each.summary.failures for each in self._outlets),
+            lost_recording=any(
+                each.sink.is_recording and each.summary.last_failure for each in self._outlets
+            ),
         )
 
 
@@ -173,6 +199,20 @@ def _origin(source: str | Path | None, settings: Settings) -> Origin:
     return Camera(settings)
 
 
+def _server(panel: Panel | None, settings: Settings) -> "WebServer | None":
+    if not (panel and settings.web):
+        settings.refuse(("host", "port"), "is for the page: add --web")
+        return None
+    from streamer.serving.server import WebServer  # other jobs need not wait for aiohttp
+
+    return WebServer([panel], settings.host, settings.port)
+
+
+def place_of(name: str | Path) -> str:
+    """The same for any two ways to name one file or address. It may hold a password."""
+    return Address.parse(str(name)).url if is_address(name) else str(Path(name).resolve()).casefold()
+
+
 def _sink(output: str | Path, settings: Settings) -> LiveSink:
     if is_address(output):
         return Publisher(Address.parse(str(output)), settings)
@@ -187,8 +227,7 @@ def _check_outputs(
         raise UsageError("an output is a file such as out.mp4, or an address such as rtsp://host/path")
     if settings.segment and not files:
         raise UsageError("--segment needs a recording: give an output such as out.mp4")
-    places = [Address.parse(str(name)).url for name in (source, *outputs) if is_address(name)]
-    places += [str(path.resolve()).casefold() for path in files]
+    places = [place_of(name) for name in (source, *outputs) if name is not None]
     if len(set(places)) < len(places):
         raise UsageError("an output is given twice, or is the input")
     inputs = Inputs(Path(name) for name in (config, settings.model) if name is not None)

@@ -19,9 +19,9 @@ RECORDING_PAUSE = 10  # seconds after a failure, or a full disk would collect a 
 
 
 class Outlet:
-    def __init__(self, sink: LiveSink, waits: bool) -> None:
+    def __init__(self, sink: LiveSink, waits: bool, insists: bool = False) -> None:
         self.sink = sink
-        self._retries = Retries(sink.name, waits)
+        self._retries = Retries(sink.name, waits, insists)
         self._queue = self._new_queue()
         self._dropped = 0  # by earlier queues
         self._ending, self._ended = threading.Event(), threading.Event()

@@ -57,10 +57,9 @@ class Origin(Protocol):
 class LiveSource:
     format: LiveFormat  # known once the first frame is out
 
-    def __init__(self, origin: Origin, waits: bool, stop: threading.Event) -> None:
+    def __init__(self, origin: Origin, retries: Retries, stop: threading.Event) -> None:
         self._origin, self._stop = origin, stop
-        self.name = origin.name
-        self.retries = Retries(origin.name, waits)
+        self.name, self.retries = origin.name, retries
         self.skipped = 0  # frames that there was no time to decode
         self._last_time = 0.0
 

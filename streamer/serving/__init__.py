@@ -1,0 +1,1 @@
+"""Live feeds on the web, and many of them in one process."""
