@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 DARK_WINDOW = 3
+DIM_GREY = 0.3  # where the colour branch starts out most sensitive
 COLOUR_WIDTH, HEADS, QUERIES = 64, 4, 12
 
 
@@ -138,6 +139,14 @@ class LowLightFeatures(nn.Sequential):
             nn.Conv2d(COLOUR_WIDTH // 2, COLOUR_WIDTH, 3, stride=2, padding=1),
             nn.BatchNorm2d(COLOUR_WIDTH),
         )
+        # From PyTorch's default start, every picture's features are much alike, and exposure is slow to learn.
+        for layer in self:
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.get_parameter("bias"))
+        with torch.no_grad():
+            weight, bias = self[0].parameters()
+            bias.copy_(-DIM_GREY * weight.mul_(2).sum(dim=(1, 2, 3)))
 
 
 class FixedQueryAttention(nn.Module):
