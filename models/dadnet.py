@@ -139,7 +139,7 @@ class LowLightFeatures(nn.Sequential):
             nn.Conv2d(COLOUR_WIDTH // 2, COLOUR_WIDTH, 3, stride=2, padding=1),
             nn.BatchNorm2d(COLOUR_WIDTH),
         )
-        # From PyTorch's default start, every picture's features are much alike, and exposure is slow to learn.
+        # From PyTorch's default start, all pictures give much the same features, and learning is slow.
         for layer in self:
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight)
