@@ -14,6 +14,7 @@ import av
 import numpy as np
 import pytest
 import pyvirtualcam
+from av.container import Flags
 from av.device import DeviceInfo
 from clips import StandInEngine, pictures, times, write_clip
 from paced_camera import paced, picture
@@ -27,28 +28,61 @@ from streamer.sources import cameras
 pytestmark = pytest.mark.usefixtures("here")
 
 
+class Opened:
+    """A container whose reads, once the driver hangs, do what FFmpeg's do: block, unless told not to."""
+
+    def __init__(self, container, driver):
+        self._container, self._driver, self.is_hung = container, driver, False
+
+    def __getattr__(self, name):
+        return getattr(self._container, name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self._container.close()
+        self._driver.opened = None
+
+    def demux(self):
+        while self.is_hung and not self._driver.error:
+            if self._container.flags & Flags.non_block.value:
+                av.error.err_check(-errno.EAGAIN)
+            time.sleep(0.05)
+        return self._container.demux()
+
+
 class Driver:
     """A webcam with MJPEG at 30 fps and YUYV at 5, that comes as a real stream through a pipe."""
 
     def __init__(self, monkeypatch):
         self.rates = {"mjpeg": 30, "rawvideo": 5}
         self.error, self.real_fps, self.asked = None, None, []
+        self.opened = None
         self._open = av.open
         monkeypatch.setattr(av, "open", self.open)
         monkeypatch.setattr(cameras, "BACKEND", cameras.V4L2)
         self.devices = [DeviceInfo("/dev/video70", "Porch", False, ["video"])]
         monkeypatch.setattr(cameras, "enumerate_input_devices", lambda _: self.devices)
 
-    def open(self, url, mode="r", format=None, options=None, **others):
+    def open(self, url, mode="r", format=None, options=None, container_options=None, **others):
         if format not in ("v4l2", "avfoundation", "dshow"):
-            return self._open(url, mode, format, options, **others)
-        self.asked.append((url, options))
-        codec = options.get("input_format", "rawvideo")
+            return self._open(url, mode, format, options, container_options, **others)
+        asked = (options or {}) | (container_options or {})
+        self.asked.append((url, asked))
+        codec = asked.get("input_format", "rawvideo")
+        if self.opened:
+            av.error.err_check(-errno.EBUSY)
         if self.error or codec not in self.rates:
             av.error.err_check(-(self.error or errno.EINVAL))
         reading, writing = os.pipe()
         threading.Thread(target=self._send, args=[writing, codec]).start()
-        return self._open(io.FileIO(reading), "r", "nut", {"analyzeduration": "1", "probesize": "32"})
+        quick = {"analyzeduration": "1", "probesize": "32"} | (container_options or {})
+        self.opened = Opened(self._open(io.FileIO(reading), "r", "nut", options, quick), self)
+        return self.opened
 
     def _send(self, pipe, codec):
         rate = self.rates[codec]
@@ -148,6 +182,15 @@ def test_an_unplugged_camera_is_waited_for(driver, kept):
     assert any(notices) and not notices[-1]
 
 
+def test_a_driver_that_hangs_is_closed_and_opened_again(driver, kept, monkeypatch):
+    monkeypatch.setattr("streamer.sources.live.HUNG_SECONDS", 0.5)
+    job = kept(Job(None, "out.mp4", camera=70))
+    job.gets_more(1)
+    driver.opened.is_hung = True
+    eventually(lambda: job.now.reconnects == 1)
+    job.gets_more()
+
+
 def test_a_camera_slower_than_it_claims_is_recorded_at_its_real_speed(driver, kept):
     driver.real_fps = 10
     job = kept(Job(None, "out.mp4", camera=70))
@@ -184,6 +227,7 @@ def test_the_virtual_camera_gets_limited_range_frames_and_is_released(driver, ke
     monkeypatch.setattr("pyvirtualcam.camera.BACKENDS", {})
     with pytest.raises(streamer.StreamerError, match="no virtual camera is free"):
         kept(Job(None, camera=70, virtual_camera=True)).ended()
+    eventually(lambda: not driver.opened)
     pyvirtualcam.register_backend("stand-in", Backend)
     job = kept(Job(None, camera=70, virtual_camera=True))
     eventually(lambda: len(sent) > 10)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
-from av.container import InputContainer
+from av.container import Flags, InputContainer
 from av.device import enumerate_input_devices
 
 from streamer.console import printable
@@ -22,6 +22,7 @@ log = logging.getLogger("streamer")
 
 USUAL_SIZE, USUAL_FPS = "1280x720", 30.0
 NEARLY = 0.95  # 29.97 will do for 30
+OPEN_SECONDS = 8  # for the first picture, which FFmpeg awaits in a busy loop
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ class Camera:
             return self._missing()
         if error.errno == errno.EBUSY:
             return Unavailable(f"{self.name} is busy: close the program that is using it")
+        if isinstance(error, av.ExitError):
+            return Unavailable(f"{self.name} sends no picture: plug it in again, or try a smaller --size")
         if isinstance(error, PermissionError):
             return Rejected(f"{self.name} is forbidden: {BACKEND.permission}")
         # macOS and Windows have one error for everything.
@@ -171,7 +174,12 @@ class Camera:
         return self._open_in(mode), mode
 
     def _open_in(self, mode: dict[str, str]) -> InputContainer:
-        return av.open(self._url, "r", BACKEND.format, options=mode | {"fpsprobesize": "0"})
+        """Reads must not block: no timeout reaches one that is waiting inside a hung driver."""
+        options = mode | {"fpsprobesize": "0", "fflags": f"+{Flags.non_block.value}"}  # it has no name there
+        # Plain `options` also reach the decoder, which would take the size we asked for as the one granted.
+        return av.open(
+            self._url, "r", BACKEND.format, container_options=options, timeout=(OPEN_SECONDS, None)
+        )
 
 
 def _rate(container: InputContainer) -> float:

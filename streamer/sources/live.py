@@ -34,6 +34,7 @@ PICTURE_SECONDS = 20  # the longest that a source may send data without a pictur
 STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
 REAL_WAIT = 0.004  # a read that takes this many seconds found nothing piled up
 POLL_SECONDS = 0.003
+HUNG_SECONDS = 5  # of a camera saying "not yet"
 UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}  # FFmpeg makes up 25 fps for these
 
 
@@ -142,8 +143,8 @@ class LiveSource:
         while not self._stop.is_set():
             try:
                 packet = self._origin.read(container)
-            except av.BlockingIOError:  # how AVFoundation says "not yet"
-                if time.monotonic() > asked + PICTURE_SECONDS:
+            except av.BlockingIOError:  # how a camera says "not yet"
+                if time.monotonic() > asked + HUNG_SECONDS:
                     return
                 time.sleep(POLL_SECONDS)
                 continue
