@@ -1,0 +1,1 @@
+"""Scoring results. Imported only by `streamer evaluate`."""
