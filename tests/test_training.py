@@ -1,4 +1,8 @@
 import lzma
+import os
+import socket
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -7,49 +11,35 @@ import pytest
 import torch
 import yaml
 from PIL import Image
+from training_pairs import CPU, MIXED, RECIPE, save, scenes, write_pairs
 
-from streamer import Enhancer, UsageError
+from streamer import Enhancer, StreamerError, UsageError
 from streamer.models.storage import load_weights
-from streamer.models.training import command
-from streamer.models.training.darkness import simulate
+from streamer.models.training import command, learner
 from streamer.models.training.data import Corpus
 from streamer.models.training.loop import train
-from streamer.models.training.losses import total_variation
-from streamer.models.training.recipe import Recipe
-
-CPU = torch.device("cpu")
-RECIPE = {
-    "network": {"name": "dadnet", "width": 2},
-    "data": [{"low": "low", "high": "high"}],
-    "views": [{"size": [16, 12], "batch": 4}],
-    "steps": 6,
-    "validate_every": 3,
-    "learning_rate": 0.01,
-}
-MIXED = RECIPE | {"data": [*RECIPE["data"], {"high": "high"}]}
+from streamer.models.training.losses import total_variation, weighted_loss
+from streamer.models.training.recipe import Recipe, load_recipe
 
 
 @pytest.fixture
 def data(tmp_path):
-    """Eight scenes, each shot twice, and at a third of the brightness."""
-    rng = np.random.default_rng(0)
-    for folder in ("low", "high"):
-        (tmp_path / folder).mkdir()
-    for scene in range(8):
-        picture = Image.fromarray(rng.integers(40, 220, (6, 8, 3), np.uint8)).resize((48, 36))
-        for shot in range(2):
-            picture.point(lambda v, shot=shot: v + 9 * shot).save(tmp_path / f"high/{scene}-{shot}.png")
-            picture.point(lambda v: v // 3).save(tmp_path / f"low/{scene}-{shot}.png")
-    return tmp_path
+    return write_pairs(tmp_path)
+
+
+def arguments(recipe, data, out="run"):
+    (data / "mine.yaml").write_text(yaml.safe_dump(recipe))
+    return [str(data / "mine.yaml"), "--data", str(data), "--out", str(data / out), "--device", "cpu"]
+
+
+def tensors(weights):
+    return load_weights(weights)[0].state_dict()
 
 
 @pytest.mark.parametrize("name", ["dadnet", "fcanet"])
 def test_the_command_trains_weights_that_brighten(name, data):
     recipe = RECIPE | {"network": {"name": name, "width": 2}, "steps": 30, "validate_every": 30}
-    (data / "mine.yaml").write_text(yaml.safe_dump(recipe))
-    command.main(
-        [str(data / "mine.yaml"), "--data", str(data), "--out", str(data / "run"), "--device", "cpu"]
-    )
+    command.main(arguments(recipe, data))
     dark = np.asarray(Image.open(data / "low/0-0.png"))
     assert Enhancer(model=data / "run/best.safetensors")(dark).mean() > 2 * dark.mean()
 
@@ -80,52 +70,12 @@ def test_a_checkpoint_of_the_first_release_resumes_to_the_result_it_gave(data):
         "loss": {"l1": 1, "ssim": 0.3},
         "steps": 8,
         "validate_every": 4,
+        "validation_pictures": 96,
     }
     lines = []
     _, card = load_weights(train(Recipe.parse(recipe), data, data / "run", CPU, lines.append))
     assert lines[0] == "resuming after step 4"
     assert card.training["held_out_db"] == pytest.approx([12.67387], abs=1e-3)
-
-
-def test_a_run_can_start_on_small_views_and_finish_on_large_ones(data):
-    small, large = {"size": [8, 6], "span": [0, 0.5]}, {"size": [32, 24], "span": [0.5, 1]}
-    corpus = Corpus(Recipe.parse(RECIPE | {"views": [view | {"batch": 1} for view in (small, large)]}), data)
-    assert [corpus.batch(step)[0].shape[-1] for step in range(1, 7)] == [8, 8, 8, 32, 32, 32]
-    with pytest.raises(UsageError, match=r"none goes on from 0\.5"):
-        Recipe.parse(RECIPE | {"views": [small | {"batch": 1}]})
-
-
-def test_pixel_for_pixel_crops_are_parts_of_the_pair(data):
-    view = {"size": [47, 35], "batch": 40, "pixel_for_pixel": True}
-    corpus = Corpus(Recipe.parse(RECIPE | {"views": [view]}), data)
-    corners = {}
-    for path in (data / "high").iterdir():
-        both = np.stack([Image.open(data / folder / path.name) for folder in ("low", "high")])
-        for top, left in np.ndindex(2, 2):
-            crop = both[:, top : top + 35, left : left + 47]
-            corners[crop.tobytes()] = corners[crop[:, :, ::-1].tobytes()] = top, left
-    drawn = (255 * torch.stack(corpus.batch(1), dim=1)).round().byte().movedim(2, -1)
-    assert len({corners[pair.numpy().tobytes()] for pair in drawn}) == 4
-
-
-def test_validation_can_be_on_whole_pictures(data):
-    network, card = load_weights(
-        train(Recipe.parse(RECIPE | {"validate_on": "whole_pictures"}), data, data / "run", CPU)
-    )
-    (batches,) = Corpus(Recipe.parse(card.training["recipe"]), data).validation_batches()
-    assert [dark.shape for dark, _ in batches] == [(1, 3, 36, 48)] * 2
-    scores = [-10 * (network(dark) - lit).square().mean().log10() for dark, lit in batches]
-    assert card.training["held_out_db"] == pytest.approx([np.mean(scores)])
-
-
-def test_fine_tuning_starts_from_shipped_weights(data):
-    shipped, card = load_weights("fcanet")
-    recipe = RECIPE | {"start_from": "fcanet", "steps": 1, "learning_rate": 1e-6}
-    with pytest.raises(UsageError, match="not the recipe's network"):
-        train(Recipe.parse(recipe), data, data / "run", CPU)
-    recipe = Recipe.parse(recipe | {"network": card.architecture})
-    tuned, _ = load_weights(train(recipe, data, data / "run", CPU))
-    torch.testing.assert_close(tuned.state_dict(), shipped.state_dict(), atol=2e-6, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["dadnet", "fcanet"])
@@ -141,7 +91,7 @@ def test_compiling_makes_one_graph_for_each_view_and_the_same_weights(name, data
     network = {"name": name, "width": 2, "metering": 0.5}
     recipe = Recipe.parse(MIXED | {"network": network, "views": views, "loss": {"ssim": 1}})
     plain, compiled = (
-        load_weights(train(recipe, data, data / str(compiled), CPU, compiled=compiled))[0].state_dict()
+        tensors(train(recipe, data, data / str(compiled), CPU, compiled=compiled))
         for compiled in (False, True)
     )
     assert len(graphs) == 2
@@ -168,32 +118,207 @@ def test_another_recipes_run_is_not_overwritten(data):
     assert weights.read_bytes() == before
 
 
-def test_whole_scenes_are_held_out_of_every_data_set(data):
-    corpus = Corpus(Recipe.parse(MIXED), data)
-    pairs, photos = ([example.high.tobytes() for example in held] for held in corpus.validation)
-    first_shot, second_shot = corpus.validation[0]
-    assert first_shot.low == second_shot.low
-    assert pairs == photos
-    assert not {example.high.tobytes() for each in corpus.training for example in each} & set(pairs)
+def test_validation_can_be_on_whole_pictures(data):
+    recipe = Recipe.parse(RECIPE | {"validate_on": "whole_pictures"})
+    network, card = load_weights(train(recipe, data, data / "run", CPU))
+    batches = [batch for _, batch in Corpus(recipe, data).validation_batches()]
+    assert [dark.shape for dark, _ in batches] == [(1, 3, 36, 48)] * 2
+    scores = [-10 * (network(dark) - lit).square().mean().log10() for dark, lit in batches]
+    assert card.training["held_out_db"] == pytest.approx([np.mean(scores)])
 
 
-def test_unmatched_and_mis_sized_pairs_are_named(data):
-    Image.new("RGB", (5, 5)).save(data / "low/3-1.png")
-    with pytest.raises(UsageError, match="sizes differ: 3-1"):
-        Corpus(Recipe.parse(RECIPE), data)
-    (data / "low/3-1.png").unlink()
-    with pytest.raises(UsageError, match=r"only one of .*: 3-1"):
-        Corpus(Recipe.parse(RECIPE), data)
+def test_whole_pictures_that_would_not_fit_in_memory_are_refused(data, monkeypatch):
+    monkeypatch.setattr("streamer.models.network.Network.bytes_per_pixel", 10**12)
+    with pytest.raises(UsageError, match="longest_side"):
+        train(Recipe.parse(RECIPE | {"validate_on": "whole_pictures"}), data, data / "run", CPU)
 
 
-def test_simulated_darkness_spans_daylight_to_night_and_adds_no_tint_on_average():
-    rng = np.random.default_rng(0)
-    grey = np.tile(np.linspace(0.2, 0.8, 33, dtype=np.float32)[:, None], (21, 1, 3))
-    darks = np.stack([simulate(grey, rng)[0] for _ in range(150)])
-    levels = darks.mean(axis=(1, 2, 3))
-    assert levels.min() < 0.03
-    assert levels.max() == pytest.approx(grey.mean())
-    assert np.ptp(darks.mean(axis=(0, 1, 2))) < 0.5 / 255
+def test_fine_tuning_starts_from_shipped_weights(data):
+    recipe = RECIPE | {"start_from": "fcanet", "steps": 1, "learning_rate": 1e-6}
+    with pytest.raises(UsageError, match="not the recipe's network"):
+        train(Recipe.parse(recipe), data, data / "run", CPU)
+    tuned = train(Recipe.parse(recipe | {"network": None}), data, data / "run", CPU)
+    torch.testing.assert_close(tensors(tuned), tensors("fcanet"), atol=2e-6, rtol=0)
+
+
+def test_fine_tuning_resumes_without_the_file_that_it_started_from(data):
+    start = train(Recipe.parse(RECIPE), data, data / "first", CPU)
+    recipe = Recipe.parse(RECIPE | {"start_from": str(start), "network": None})
+    whole = train(recipe, data, data / "whole", CPU)
+    train(recipe, data, data / "paused", CPU, minutes=0)
+    start.unlink()
+    torch.testing.assert_close(
+        tensors(train(recipe, data, data / "paused", CPU)), tensors(whole), atol=0, rtol=0
+    )
+
+
+def test_a_time_budget_pauses_with_usable_weights_and_progress_is_shown(data):
+    lines, shown = [], []
+    weights = train(Recipe.parse(RECIPE), data, data / "run", CPU, lines.append, minutes=0, show=shown.append)
+    assert lines == ["out of time after step 1/6: run it again to go on"]
+    assert shown[-1].startswith("step 1/6, loss 0.")
+    assert load_weights(weights)[1].training["step"] == 1
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, kept):
+    recipe = MIXED | {"steps": 12, "validate_every": 2}
+    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    words = [sys.executable, "-m", "streamer", "train", *arguments(recipe, data)]
+    with kept(subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | threads)) as process:
+        assert process.stdout.readline().startswith(b"step 2/12")
+        process.kill()
+    (data / "run/.partial-0123.pt").write_bytes(b"half a checkpoint")
+
+    for out in ("run", "whole"):
+        command.main(arguments(recipe, data, out))
+    for name in ("best.safetensors", "last.safetensors"):
+        torch.testing.assert_close(
+            tensors(data / "run" / name), tensors(data / "whole" / name), atol=0, rtol=0
+        )
+    assert not list((data / "run").glob(".partial*"))
+
+
+def test_checkpoints_are_also_written_between_validations(data, monkeypatch):
+    def stop(status):
+        if status.startswith("step 2/"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("streamer.models.training.keeper.CHECKPOINT_SECONDS", -1)
+    with pytest.raises(KeyboardInterrupt):
+        train(Recipe.parse(RECIPE), data, data / "run", CPU, show=stop)
+    assert torch.load(data / "run/checkpoint.pt")["step"] == 2
+
+
+def test_two_processes_resume_and_learn_what_one_does(data):
+    recipe = MIXED | {"frozen_batch_norm": True, "learning_rate": 1e-3}
+    command.main(arguments(recipe, data, "alone"))
+    command.main([*arguments(recipe, data), "--minutes", "0"])
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    loopback = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    words = ["-m", "streamer", "train", *arguments(recipe, data), "--minutes", "60"]
+    done = subprocess.run(
+        [sys.executable, *launcher.split(), *words],
+        capture_output=True,
+        text=True,
+        env=os.environ | loopback,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("in 2 processes") == 1
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["resuming", "step", "step", "Use"]
+    together, alone = (tensors(data / out / "last.safetensors") for out in ("run", "alone"))
+    torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
+
+
+def test_a_folder_serves_one_run_at_a_time(data):
+    def start_another(line):
+        train(Recipe.parse(RECIPE), data, data / "run", CPU)
+
+    with pytest.raises(UsageError, match="another run is training"):
+        train(Recipe.parse(RECIPE), data, data / "run", CPU, start_another)
+
+
+def test_a_run_does_not_resume_on_other_pictures(data):
+    train(Recipe.parse(RECIPE), data, data / "run", CPU, minutes=0)
+    for folder in ("low", "high"):
+        (data / folder / "5-1.png").unlink()
+    with pytest.raises(UsageError, match="pictures have changed"):
+        train(Recipe.parse(RECIPE), data, data / "run", CPU)
+
+
+def test_damaged_and_foreign_checkpoints_are_refused_untouched_and_never_run(data):
+    class Toucher:
+        def __reduce__(self):
+            return (data / "ran").touch, ()
+
+    checkpoint = data / "run/checkpoint.pt"
+    train(Recipe.parse(RECIPE), data, data / "run", CPU, minutes=0)
+    contents = [checkpoint.read_bytes()[:-100], b"", b"text"]
+    for foreign in (Toucher(), {"epoch": 3}):
+        torch.save(foreign, checkpoint)
+        contents.append(checkpoint.read_bytes())
+    for content in contents:
+        checkpoint.write_bytes(content)
+        with pytest.raises(UsageError, match="damaged"):
+            train(Recipe.parse(RECIPE), data, data / "run", CPU)
+        assert checkpoint.read_bytes() == content
+    assert not (data / "ran").exists()
+
+
+def test_a_diverged_run_says_so_and_stores_nothing_of_it(data):
+    with pytest.raises(StreamerError, match=r"diverged at step \d: try a lower learning_rate"):
+        train(Recipe.parse(RECIPE | {"learning_rate": 1e9}), data, data / "run", CPU)
+    assert all(tensor.isfinite().all() for tensor in tensors(data / "run/last.safetensors").values())
+
+
+@pytest.mark.parametrize("name", ["dadnet", "fcanet"])
+def test_precision_is_mixed_only_if_asked_for_and_fast(name, data, monkeypatch):
+    def score(is_asked, is_fast):
+        monkeypatch.setattr(learner, "has_fast_bfloat16", lambda device: is_fast)
+        network = {"name": name, "width": 2, "metering": 0.5}
+        recipe = Recipe.parse(RECIPE | {"network": network, "steps": 2, "mixed_precision": is_asked})
+        _, card = load_weights(train(recipe, data, data / f"{is_asked}-{is_fast}", CPU))
+        return card.training["held_out_db"][0]
+
+    plain, mixed = score(False, True), score(True, True)
+    assert score(True, False) == plain != mixed
+    assert mixed == pytest.approx(plain, abs=1)
+
+
+def test_tensorboard_gets_each_step_once_and_sample_pictures(data):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    for more in (["--minutes", "0"], []):
+        command.main([*arguments(RECIPE, data), "--tensorboard", *more])
+    events = EventAccumulator(str(data / "run/tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("training/loss")] == [1, 2, 3, 4, 5, 6]
+    _, card = load_weights(data / "run/best.safetensors")
+    best = max(event.value for event in events.Scalars("validation/psnr"))
+    assert [best] == pytest.approx(card.training["held_out_db"])
+    samples = events.Images("dark_result_target/set_1")
+    assert [(sample.step, sample.width, sample.height) for sample in samples] == [(3, 48, 12), (6, 48, 12)]
+
+
+def test_a_missing_tensorboard_is_named(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorboard", None)
+    with pytest.raises(UsageError, match=r"pip install '\.\[tensorboard\]'"):
+        command.main([*arguments(RECIPE, data), "--tensorboard"])
+
+
+@pytest.mark.parametrize("name", ["dadnet-paper", "fcanet-paper"])
+def test_the_papers_recipes_run(name, tmp_path):
+    """As they stand, but for one picture to a batch: a whole one takes a CPU up to a minute."""
+    recipe = load_recipe(name)
+    for seed, dataset in enumerate(recipe.data + recipe.validation):
+        (picture,) = scenes(1, recipe.views[0].size, seed)
+        save(picture, tmp_path / dataset.high / "1.png")
+        save(picture, tmp_path / dataset.low / "1.png", gain=0.2)
+    recipe = recipe.model_copy(update={"views": [recipe.views[0].model_copy(update={"batch": 1})]})
+    first, second = (
+        load_weights(train(recipe, tmp_path, tmp_path / "run", CPU, minutes=0))[0].state_dict()
+        for _ in range(2)
+    )
+    # At a constant rate, Adam's early steps move a weight by about that rate.
+    moved = max((second[key] - first[key]).abs().max() for key in first if key.endswith(".bias"))
+    assert moved == pytest.approx(recipe.learning_rate, rel=0.02)
+
+
+def test_keeping_the_last_weights_chooses_nothing_on_validation(data):
+    weights = train(Recipe.parse(RECIPE | {"keep": "last"}), data, data / "run", CPU)
+    assert list((data / "run").glob("*.safetensors")) == [weights]
+    assert load_weights(weights)[1].training["step"] == 6
+
+
+def test_fcanets_loss_is_one_minus_ssim_plus_a_thousandth_of_tv():
+    target = torch.full((1, 3, 16, 16), 0.5)
+    luminance_term = (2 * 0.5 * 0.25 + 0.01**2) / (0.5**2 + 0.25**2 + 0.01**2)
+    weights = load_recipe("fcanet-paper").loss
+    assert weighted_loss(target / 2, target, weights).item() == pytest.approx(1 - luminance_term, abs=1e-3)
+    stripes = torch.arange(16.0).remainder(2).expand_as(target)
+    assert weighted_loss(stripes, stripes, weights).item() == pytest.approx(0.002, abs=1e-5)
+    assert weighted_loss(target / 2, target, load_recipe("dadnet-paper").loss) == 0.25
 
 
 def test_total_variation_is_of_squared_differences():

@@ -1,159 +1,146 @@
-"""Training pictures: finding them, holding scenes out, and drawing batches."""
+"""A recipe's data: which scenes are held out, and which pictures each step sees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+import logging
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.random import Generator
-from PIL import Image, ImageOps
-from torch import Tensor
 
 from streamer.errors import UsageError
-from streamer.media import PICTURE_FORMATS
-from streamer.models.training.darkness import simulate
+from streamer.models.training.pictures import Example, load_examples
 from streamer.models.training.recipe import Dataset, Recipe, View
+from streamer.models.training.views import Batch, draw, whole
 
 SAME_SCENE = 0.7  # correlation between two well-lit pictures
-
-Batch = tuple[Tensor, Tensor]  # dark, lit
-
-
-@dataclass(frozen=True)
-class Example:
-    high: Image.Image
-    low: Image.Image | None
+ROWS_AT_ONCE = 1024  # of the matrix of correlations
 
 
 class Corpus:
-    """A recipe's data, held in memory, split by scene into training and validation."""
+    """The examples of each data set, split into training and validation."""
 
-    def __init__(self, recipe: Recipe, root: Path) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        root: Path,
+        cache_gb: float = math.inf,
+        show: Callable[[str], None] = lambda status: None,
+    ) -> None:
         self.recipe = recipe
-        sets = [load_examples(dataset, root) for dataset in recipe.data]
-        for view in recipe.views:
-            for dataset, examples in zip(recipe.data, sets, strict=True):
-                if view.pixel_for_pixel and any(np.less(e.high.size, view.size).any() for e in examples):
-                    raise UsageError(f"{dataset.high} has pictures smaller than the crop {view.size}")
+        width, height = np.max([(1, 1), *(v.size for v in recipe.views if v.pixel_for_pixel)], axis=0)
+        sets = load_examples(recipe.data + recipe.validation, root, (width, height), cache_gb * 1e9, show)
         # Scenes are found across sets, as one folder may serve both as pairs and as photos.
-        scenes = find_scenes([example.high for examples in sets for example in examples])
-        rng = np.random.default_rng(recipe.seed)
-        held_out: dict[int, bool] = {}
-        self.training: list[list[Example]] = []
-        self.validation: list[list[Example]] = []
-        for dataset, examples in zip(recipe.data, sets, strict=True):
-            own, scenes = scenes[: len(examples)], scenes[len(examples) :]
-            new = rng.permutation(sorted(set(own) - held_out.keys()))
-            held_out |= {scene: rank < recipe.held_out * len(new) for rank, scene in enumerate(new)}
-            self.training.append([e for e, scene in zip(examples, own, strict=True) if not held_out[scene]])
-            self.validation.append([e for e, scene in zip(examples, own, strict=True) if held_out[scene]])
-            if not (self.training[-1] and self.validation[-1]):
-                raise UsageError(f"{root / dataset.high} shows too few scenes to hold some out")
+        scenes = find_scenes(list(chain(*sets)))
+        if recipe.validation:
+            self.training, self.validation = sets[: len(recipe.data)], sets[len(recipe.data) :]
+            _warn_of_shared_scenes(scenes, sum(map(len, self.training)))
+        else:
+            self.training, self.validation = _hold_out(sets, scenes, recipe, root)
+        self._everything = list(chain(*self.training))
+        self.steps = recipe.steps or -(-(recipe.epochs or 0) * len(self._everything) // recipe.views[0].batch)
+
+    @property
+    def fingerprint(self) -> str:
+        """It changes if a picture comes, goes or crosses the split, but not if the folders move."""
+        sets = (
+            b"/".join(os.fsencode((each.low or each.high).path.name) for each in examples)
+            for examples in self.training + self.validation
+        )
+        return hashlib.sha256(b"//".join(sets)).hexdigest()
 
     def batch(self, step: int) -> Batch:
         """The batch for `step`. It depends on nothing else, so a resumed run sees the same data."""
         rng = np.random.default_rng([self.recipe.seed, step])
-        views = [view for view in self.recipe.views if view.is_drawn_at((step - 1) / self.recipe.steps)]
+        views = [view for view in self.recipe.views if view.is_drawn_at((step - 1) / self.steps)]
         view = views[_choose(views, rng)]
+        if self.recipe.epochs:
+            return draw(self._in_turn(range((step - 1) * view.batch, step * view.batch)), view, rng)
         sets = [self.training[_choose(self.recipe.data, rng)] for _ in range(view.batch)]
-        return _draw([examples[rng.integers(len(examples))] for examples in sets], view, rng)
+        return draw([examples[rng.integers(len(examples))] for examples in sets], view, rng)
 
-    def validation_batches(self) -> list[list[Batch]]:
-        """The batches of each data set's held-out scenes."""
+    def batches(self, steps: range, workers: int) -> Iterator[Batch]:
+        """With workers, that many batches are drawn ahead."""
+        if not workers:
+            yield from map(self.batch, steps)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            ahead = deque(pool.submit(self.batch, step) for step in steps[:workers])
+            for step in steps[workers:]:
+                ahead.append(pool.submit(self.batch, step))
+                yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
+
+    def validation_batches(self) -> Iterator[tuple[int, Batch]]:
+        """The same batches each time, with the number of the data set that each is from."""
         rng = np.random.default_rng(self.recipe.seed)
         count, view = self.recipe.validation_pictures, self.recipe.views[0]
-        if self.recipe.validate_on == "whole_pictures":
-            spread = [np.unique(np.arange(count) * len(held) // count) for held in self.validation]
-            return [
-                [_whole(held[i], rng) for i in chosen]
-                for held, chosen in zip(self.validation, spread, strict=True)
-            ]
-        drawn = [_draw([held[i % len(held)] for i in range(count)], view, rng) for held in self.validation]
-        return [list(zip(dark.split(view.batch), lit.split(view.batch), strict=True)) for dark, lit in drawn]
+        for number, held in enumerate(self.validation):
+            if self.recipe.validate_on == "whole_pictures":
+                for index in np.unique(np.arange(count) * len(held) // count):
+                    yield number, whole(held[index], rng)
+            else:
+                examples = [held[index % len(held)] for index in range(count)]
+                for start in range(0, count, view.batch):
+                    yield number, draw(examples[start : start + view.batch], view, rng)
+
+    def _in_turn(self, turns: range) -> list[Example]:
+        """Each epoch is a new shuffle. A batch may span two, so that all batches have one size."""
+        count = len(self._everything)
+        orders = {
+            epoch: np.random.default_rng([self.recipe.seed, epoch, 1]).permutation(count)
+            for epoch in {turn // count for turn in turns}
+        }
+        return [self._everything[orders[turn // count][turn % count]] for turn in turns]
 
 
-def load_examples(dataset: Dataset, root: Path) -> list[Example]:
-    highs = _list_pictures(root / dataset.high)
-    if dataset.low is None:
-        return [Example(_read(path), None) for path in highs.values()]
-    lows = _list_pictures(root / dataset.low)
-    if unmatched := sorted(highs.keys() ^ lows.keys()):
-        raise UsageError(f"pictures in only one of {dataset.low} and {dataset.high}: {', '.join(unmatched)}")
-    pairs = {name: (_read(highs[name]), _read(lows[name])) for name in highs}
-    if misfits := [name for name, (high, low) in pairs.items() if high.size != low.size]:
-        raise UsageError(f"pairs in {dataset.low} whose two sizes differ: {', '.join(misfits)}")
-    return [Example(*pair) for pair in pairs.values()]
-
-
-def find_scenes(pictures: Sequence[Image.Image]) -> list[int]:
+def find_scenes(examples: Sequence[Example]) -> list[int]:
     """Give pictures of the same scene the same number. Paired sets shoot each scene many times."""
-    small = np.stack(
-        [np.asarray(p.convert("F").resize((24, 16), Image.Resampling.BOX)).ravel() for p in pictures]
-    )
+    small = np.stack([example.high.thumbnail.ravel() for example in examples])
     small -= small.mean(axis=1, keepdims=True)
     small /= np.linalg.norm(small, axis=1, keepdims=True) + 1e-6
-    scenes = np.arange(len(pictures))
-    for index, alike in enumerate(small @ small.T > SAME_SCENE):
-        scenes[np.isin(scenes, scenes[alike])] = scenes[index]
+    scenes = np.arange(len(examples))
+    for start in range(0, len(small), ROWS_AT_ONCE):
+        for index, alike in enumerate(small[start : start + ROWS_AT_ONCE] @ small.T > SAME_SCENE, start):
+            scenes[np.isin(scenes, scenes[alike])] = scenes[index]
     return scenes.tolist()
 
 
-def _list_pictures(folder: Path) -> dict[str, Path]:
-    paths = [p for p in sorted(folder.glob("[!.]*")) if p.suffix.lower() in PICTURE_FORMATS]
-    if not paths:
-        raise UsageError(f"no pictures in {folder}; --data names the folder that a recipe's paths start from")
-    return {path.stem: path for path in paths}
+def _hold_out(
+    sets: list[list[Example]], scenes: list[int], recipe: Recipe, root: Path
+) -> tuple[list[list[Example]], list[list[Example]]]:
+    rng = np.random.default_rng(recipe.seed)
+    held_out: dict[int, bool] = {}
+    training, validation = [], []
+    for dataset, examples in zip(recipe.data, sets, strict=True):
+        own, scenes = scenes[: len(examples)], scenes[len(examples) :]
+        new = rng.permutation(sorted(set(own) - held_out.keys()))
+        held_out |= {scene: rank < recipe.held_out * len(new) for rank, scene in enumerate(new)}
+        training.append([each for each, scene in zip(examples, own, strict=True) if not held_out[scene]])
+        validation.append([each for each, scene in zip(examples, own, strict=True) if held_out[scene]])
+        if not (training[-1] and validation[-1]):
+            raise UsageError(
+                f"{root / dataset.high} shows too few scenes to hold some out: "
+                "add more, or name folders under `validation`"
+            )
+    return training, validation
 
 
-def _read(path: Path) -> Image.Image:
-    with Image.open(path) as picture:
-        if picture.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
-            return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8)).convert("RGB")
-        return ImageOps.exif_transpose(picture).convert("RGB")
+def _warn_of_shared_scenes(scenes: list[int], first_validated: int) -> None:
+    trained, validated = scenes[:first_validated], scenes[first_validated:]
+    if shared := np.isin(validated, trained).sum():
+        logging.getLogger("streamer").warning(
+            "%d of the %d validation pictures show a scene that is trained on, which flatters their score",
+            shared,
+            len(validated),
+        )
 
 
 def _choose(options: Sequence[Dataset | View], rng: Generator) -> int:
     shares = np.array([option.share for option in options])
     return int(rng.choice(len(options), p=shares / shares.sum()))
-
-
-def _draw(examples: list[Example], view: View, rng: Generator) -> Batch:
-    dark, lit = zip(*(_draw_one(example, view, rng) for example in examples), strict=True)
-    return torch.cat(dark), torch.cat(lit)
-
-
-def _whole(example: Example, rng: Generator) -> Batch:
-    lit = np.asarray(example.high, np.float32) / 255
-    pair = simulate(lit, rng) if example.low is None else (np.asarray(example.low, np.float32) / 255, lit)
-    both = torch.from_numpy(np.stack(pair, dtype=np.float32)).permute(0, 3, 1, 2)
-    return both[:1], both[1:]
-
-
-def _draw_one(example: Example, view: View, rng: Generator) -> Batch:
-    width, height = view.size
-    if view.pixel_for_pixel:
-        zoom = 1.0
-        left, top = rng.integers(np.subtract(example.high.size, view.size), endpoint=True).tolist()
-    else:
-        zoom = min(example.high.width / width, example.high.height / height) * rng.uniform(view.least_crop, 1)
-        left = int(rng.uniform(0, example.high.width - width * zoom))
-        top = int(rng.uniform(0, example.high.height - height * zoom))
-    box = (left, top, left + round(width * zoom), top + round(height * zoom))
-
-    def cut(picture: Image.Image) -> np.ndarray:
-        return np.asarray(picture, np.float32) / 255
-
-    if example.low is None:
-        # Simulating above the view's size lets shrinking average the noise, as in a real thumbnail.
-        scale = 2 if zoom > 2 else 1
-        dark, lit = simulate(cut(example.high.resize((scale * width, scale * height), box=box)), rng)
-    else:
-        dark, lit = cut(example.low.crop(box)), cut(example.high.crop(box))
-    # Shrinking in floating point keeps the fractions of a code value that dark pictures live in.
-    both = torch.from_numpy(np.stack([dark, lit], dtype=np.float32)).permute(0, 3, 1, 2)
-    both = F.interpolate(both, (height, width), mode="area")
-    if rng.random() < 0.5:
-        both = both.flip(-1)
-    return both[:1], both[1:]

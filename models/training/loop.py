@@ -1,25 +1,24 @@
 """The training loop: resumable, and keeping the weights that do best on held-out scenes."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor, nn
 
 from streamer.errors import UsageError
-from streamer.models.network import Network
-from streamer.models.storage import Card, load_weights, save_weights
-from streamer.models.training.data import Batch, Corpus
-from streamer.models.training.losses import weighted_loss
+from streamer.models.devices import describe_device
+from streamer.models.training.data import Corpus
+from streamer.models.training.keeper import Keeper, check_finite
+from streamer.models.training.learner import Learner, learning_rate
 from streamer.models.training.recipe import Recipe
-from streamer.outputs import completed
-
-CHECKPOINT_VERSION = 1
-WARM_UP = 0.03  # share of the steps
+from streamer.models.training.run import Run
+from streamer.models.training.team import Team, joined
+from streamer.models.training.validation import check_memory
 
 
 @contextmanager
@@ -32,115 +31,84 @@ def _denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def _ignore(line: str) -> None:
+    pass
+
+
 @_denormals_flushed()
 def train(
     recipe: Recipe,
     data: Path,
-    run: Path,
+    folder: Path,
     device: torch.device,
     report: Callable[[str], None] = print,
     compiled: bool = False,
+    *,
+    minutes: float | None = None,
+    tensorboard: bool = False,
+    workers: int = 0,
+    cache_gb: float = math.inf,
+    show: Callable[[str], None] = _ignore,
 ) -> Path:
-    """Train into the folder `run`, going on from its checkpoint if it has one. Returns the weights."""
-    torch.manual_seed(recipe.seed)
-    network = Network(recipe.network).to(device)
-    optimizer = torch.optim.Adam(network.parameters(), weight_decay=recipe.weight_decay)
-    checkpoint, weights = run / "checkpoint.pt", run / "best.safetensors"
-    done, best_db, seconds = 0, -math.inf, 0.0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        if saved["version"] > CHECKPOINT_VERSION:
-            raise UsageError(f"{checkpoint} was made by a newer streamer: upgrade to resume it")
-        if Recipe.parse(saved["recipe"], origin=checkpoint) != recipe:
-            raise UsageError(f"{run} holds a run of another recipe: choose another --out")
-        network.load_state_dict(saved["network"])
-        optimizer.load_state_dict(saved["optimizer"])
-        done, best_db, seconds = saved["step"], saved["best_db"], saved["seconds"]
-        report(f"resuming after step {done}")
-    elif weights.exists():
-        raise UsageError(f"{weights} exists, with no checkpoint to resume: choose another --out")
-    elif recipe.start_from:
-        start, card = load_weights(recipe.start_from)
-        if card.architecture != recipe.network:
-            raise UsageError(f"{recipe.start_from} is not the recipe's network: it has {card.architecture}")
-        network.load_state_dict(start.state_dict())
+    """Train into `folder`, going on from its checkpoint if it has one. Returns the weights.
 
-    def loss(dark: Tensor, lit: Tensor) -> Tensor:
-        return weighted_loss(network(dark), lit, recipe.loss)
-
-    if compiled:
-        torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
-    step_loss = torch.compile(loss, dynamic=False) if compiled else loss
-
-    corpus = Corpus(recipe, data)
-    validation = corpus.validation_batches()
-    run.mkdir(parents=True, exist_ok=True)
-    started = time.monotonic() - seconds
-
-    def save_checkpoint(step: int) -> None:
-        state = {
-            "version": CHECKPOINT_VERSION,
-            "recipe": recipe.model_dump(mode="json"),
-            "network": network.state_dict(),
-            "optimizer": optimizer.state_dict(),
-            "step": step,
-            "best_db": best_db,
-            "seconds": time.monotonic() - started,
-        }
-        with completed(checkpoint) as partial:
-            torch.save(state, partial)
-
-    save_checkpoint(done)
-    for step in range(done + 1, recipe.steps + 1):
-        _learn(network, step_loss, optimizer, recipe, step, corpus.batch(step))
-        if step % recipe.validate_every and step < recipe.steps:
-            continue
-        scores = [_psnr(network, batches) for batches in validation]
-        decibels = float(np.average(scores, weights=[dataset.share for dataset in recipe.data]))
-        if decibels > best_db:
-            best_db = decibels
-            record = {"recipe": recipe.model_dump(mode="json"), "step": step, "held_out_db": scores}
-            record |= {"device": device.type, "torch": str(torch.__version__)}
-            save_weights(
-                weights, network, Card(architecture=recipe.network, mode=recipe.mode, training=record)
+    `report` gets lines worth keeping, and `show` the progress in between.
+    """
+    called = time.monotonic()
+    with ExitStack() as stack:
+        team, run = stack.enter_context(joined(device)), Run(folder, recipe)
+        if team.leads:
+            stack.enter_context(run.claimed())
+        else:
+            report = show = _ignore
+        saved = team.from_leader(run.load() if team.leads else {})
+        if saved["step"]:
+            report(f"resuming after step {saved['step']}")
+        learner = Learner(recipe, saved, team, compiled)
+        corpus = Corpus(recipe, data, cache_gb, show)
+        if saved["step"] and saved.get("pictures", corpus.fingerprint) != corpus.fingerprint:
+            raise UsageError(
+                f"the pictures have changed since {folder} began, and so would the split: "
+                "put them back, or start_from its weights with another --out"
             )
-        save_checkpoint(step)
-        minutes = (time.monotonic() - started) / 60
-        report(
-            f"step {step}/{recipe.steps}, {minutes:.1f} min: held out {decibels:.2f} dB "
-            f"({', '.join(f'{score:.2f}' for score in scores)}), best {best_db:.2f}"
-        )
-    return weights
+        if team.from_leader(corpus.fingerprint) != corpus.fingerprint:
+            raise UsageError(f"{data} does not hold the same pictures on every machine")
+        check_memory(learner.network, corpus, team.device)
+        logging.getLogger("streamer").info(_plan(learner, corpus, team))
+        steps = range(saved["step"] + 1, corpus.steps + 1)
+        keeper = Keeper(run, learner, corpus, saved["best_db"], saved["seconds"], report)
+        if team.leads:
+            if tensorboard:
+                from streamer.models.training.curves import Curves
+
+                keeper.curves = stack.enter_context(Curves(folder / "tensorboard", steps.start))
+            keeper.save(saved["step"])
+
+        began = time.monotonic()
+        for step, batch in zip(steps, corpus.batches(steps, workers), strict=True):
+            rate = learning_rate(recipe, step, corpus.steps)
+            loss = learner.learn(batch, rate)
+            check_finite(loss, step, run)
+            if team.leads:
+                keeper.after(step, loss, rate)
+            left = (time.monotonic() - began) / (step - saved["step"]) * (corpus.steps - step)
+            show(f"step {step}/{corpus.steps}, loss {loss:.4f}, {timedelta(seconds=round(left))} to go")
+            if minutes is None or step == corpus.steps:
+                continue
+            if team.from_leader(time.monotonic() >= called + 60 * minutes):
+                if team.leads:
+                    keeper.save(step)  # unvalidated, or pausing could change which weights are kept
+                report(f"out of time after step {step}/{corpus.steps}: run it again to go on")
+                break
+    return run.best if run.best.exists() else run.last
 
 
-def _learn(
-    network: Network,
-    loss: Callable[[Tensor, Tensor], Tensor],
-    optimizer: torch.optim.Optimizer,
-    recipe: Recipe,
-    step: int,
-    batch: Batch,
-) -> None:
-    network.train()
-    if recipe.frozen_batch_norm:
-        for module in network.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.eval()
-    progress = step / (recipe.steps + 1)
-    for group in optimizer.param_groups:
-        group["lr"] = recipe.learning_rate * min(progress / WARM_UP, math.cos(progress * math.pi / 2) ** 2)
-    dark, lit = (pictures.to(next(network.parameters()).device) for pictures in batch)
-    optimizer.zero_grad()
-    loss(dark, lit).backward()
-    nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-    optimizer.step()
-
-
-@torch.no_grad()
-def _psnr(network: Network, batches: list[Batch]) -> float:
-    """The mean over pictures, capped at 30 dB so that unchanged well-lit ones don't decide it."""
-    device = next(network.eval().parameters()).device
-    errors = torch.cat(
-        [(network(dark.to(device)) - lit.to(device)).square().mean(dim=(1, 2, 3)) for dark, lit in batches]
+def _plan(learner: Learner, corpus: Corpus, team: Team) -> str:
+    trained, held = (sum(map(len, sets)) for sets in (corpus.training, corpus.validation))
+    parameters = sum(parameter.numel() for parameter in learner.network.parameters())
+    return (
+        f"training {parameters:,} parameters for {corpus.steps} steps on {trained} pictures, "
+        f"with {held} held out, on {describe_device(team.device)}"
+        f"{f' in {team.size} processes' if team.size > 1 else ''}, "
+        f"in {'bfloat16' if learner.is_mixed else 'float32'}"
     )
-    return float(-10 * errors.clamp(min=1e-3).log10().mean())

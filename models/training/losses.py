@@ -6,6 +6,8 @@ from torch import Tensor
 
 from streamer.models.training.recipe import Loss
 
+SSIM_WINDOW = 11
+
 
 def total_variation(pictures: Tensor) -> Tensor:
     """Squared differences between neighbours, averaged and doubled. kornia's are absolute."""
@@ -15,5 +17,5 @@ def total_variation(pictures: Tensor) -> Tensor:
 def weighted_loss(result: Tensor, target: Tensor, weights: Loss) -> Tensor:
     loss = weights.l1 * F.l1_loss(result, target) + weights.tv * total_variation(result)
     if weights.ssim:
-        loss = loss + weights.ssim * (1 - ssim(result, target, window_size=11).mean())
+        loss = loss + weights.ssim * (1 - ssim(result, target, SSIM_WINDOW).mean())
     return loss

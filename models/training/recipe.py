@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 
 from streamer import configs
 from streamer.models.network import Architecture
@@ -19,6 +27,7 @@ class Dataset(Schema):
 
     high: Path
     low: Path | None = None
+    longest_side: PositiveInt | None = None  # larger pictures shrink to it as they are read
     share: PositiveFloat = 1
 
 
@@ -29,6 +38,7 @@ class View(Schema):
     batch: PositiveInt
     least_crop: float = Field(0.6, gt=0, le=1)  # of the largest window that fits the picture
     pixel_for_pixel: bool = False  # crop `size` itself, and resize nothing
+    mirror: bool = True
     span: tuple[Share, Share] = (0, 1)  # the part of the run in which it is drawn
     share: PositiveFloat = 1
 
@@ -52,29 +62,60 @@ class Loss(Schema):
 
 
 class Recipe(Schema):
-    network: Architecture
     start_from: str | None = None  # shipped weights by name, or a file
+    network: Architecture | None = Field(None, validate_default=True)
     mode: Literal["guided", "native"] = "guided"
     data: list[Dataset] = Field(min_length=1)
     views: list[View] = Field(min_length=1)
     loss: Loss = Loss(l1=1)
-    steps: PositiveInt
+    epochs: PositiveInt | None = None
+    steps: PositiveInt | None = Field(None, validate_default=True)
     learning_rate: PositiveFloat
+    schedule: Literal["cosine", "constant"] = "cosine"
     weight_decay: NonNegativeFloat = 0
+    clip_gradients: PositiveFloat | None = 1
     frozen_batch_norm: bool = False  # small batches make its statistics, and so exposure, noisy
+    mixed_precision: bool = False
     held_out: float = Field(0.12, gt=0, lt=1)  # the share of scenes that checkpoints are chosen on
+    validation: list[Dataset] = Field(default_factory=list)  # in place of held-out scenes
     validate_every: PositiveInt = 250
     validate_on: Literal["first_view", "whole_pictures"] = "first_view"
     validation_pictures: PositiveInt = 96  # of each data set
+    keep: Literal["best", "last"] = "best"
     seed: NonNegativeInt = 0
+
+    @field_validator("network")
+    @classmethod
+    def _is_known(cls, network: Architecture | None, info: ValidationInfo) -> Architecture | None:
+        if not (network or info.data.get("start_from")):
+            raise ValueError("should be given if start_from is absent")
+        return network
 
     @field_validator("views")
     @classmethod
     def _cover_the_run(cls, views: list[View]) -> list[View]:
         for progress in sorted({0, *(view.span[1] for view in views)} - {1}):
             if not any(view.is_drawn_at(progress) for view in views):
-                raise ValueError(f"should have spans that cover the run, but none goes on from {progress:g}")
+                raise ValueError(f"should have spans that cover the run (none goes on from {progress:g})")
         return views
+
+    @field_validator("epochs")
+    @classmethod
+    def _can_be_counted(cls, epochs: int | None, info: ValidationInfo) -> int | None:
+        batches = {view.batch for view in info.data.get("views", [])}
+        shares = {dataset.share for dataset in info.data.get("data", [])}
+        if epochs and max(len(batches), len(shares)) > 1:
+            raise ValueError("should give way to steps when data sets differ in share, or views in batch")
+        return epochs
+
+    @field_validator("steps")
+    @classmethod
+    def _or_epochs(cls, steps: int | None, info: ValidationInfo) -> int | None:
+        if steps and info.data.get("epochs"):
+            raise ValueError("should be left out when epochs is given")
+        if not (steps or info.data.get("epochs")):
+            raise ValueError("should be given if epochs is absent")
+        return steps
 
 
 def load_recipe(name: str | Path) -> Recipe:

@@ -1,0 +1,75 @@
+"""What happens between steps: validating, keeping the best weights, and checkpoints."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from streamer.errors import StreamerError
+from streamer.models.training.data import Corpus
+from streamer.models.training.learner import Learner
+from streamer.models.training.run import Run
+from streamer.models.training.validation import validate
+
+if TYPE_CHECKING:
+    from streamer.models.training.curves import Curves
+
+CHECKPOINT_SECONDS = 60
+
+
+class Keeper:
+    def __init__(
+        self,
+        run: Run,
+        learner: Learner,
+        corpus: Corpus,
+        best_db: float,
+        seconds: float,
+        report: Callable[[str], None],
+    ) -> None:
+        self._run, self._learner, self._corpus, self._report = run, learner, corpus, report
+        self._best_db, self._started = best_db, time.monotonic() - seconds
+        self._saved_at = time.monotonic()
+        self.curves: Curves | None = None
+
+    def after(self, step: int, loss: float, rate: float) -> None:
+        if self.curves:
+            self.curves.add_step(step, loss, rate)
+        if step % self._corpus.recipe.validate_every == 0 or step == self._corpus.steps:
+            self._validate(step)
+        elif time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+            self.save(step)
+
+    def save(self, step: int) -> None:
+        self._run.save(
+            self._learner.network,
+            self._learner.optimizer,
+            step,
+            best_db=self._best_db,
+            seconds=time.monotonic() - self._started,
+            pictures=self._corpus.fingerprint,
+        )
+        self._saved_at = time.monotonic()
+
+    def _validate(self, step: int) -> None:
+        network = self._learner.network
+        scores = validate(network, self._corpus)
+        check_finite(scores.decibels, step, self._run)
+        if scores.decibels > self._best_db:
+            self._best_db = scores.decibels
+            if self._corpus.recipe.keep == "best":
+                self._run.save_weights(self._run.best, network, step=step, held_out_db=scores.of_each_set)
+        if self.curves:
+            self.curves.add_scores(step, scores)
+        self.save(step)  # last, so that a run killed before it does the rest again
+        minutes = (time.monotonic() - self._started) / 60
+        steps, best = self._corpus.steps, self._best_db
+        self._report(f"step {step}/{steps}, {minutes:.1f} min: held out {scores}, best {best:.2f}")
+
+
+def check_finite(value: float, step: int, run: Run) -> None:
+    if not math.isfinite(value):
+        kept = f"; {run.best} has the best weights from before" if run.best.exists() else ""
+        raise StreamerError(
+            f"training diverged at step {step}: try a lower learning_rate and another --out{kept}"
+        )

@@ -1,0 +1,79 @@
+"""One step of learning."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from streamer.errors import StreamerError, UsageError
+from streamer.models.network import Architecture, Network
+from streamer.models.training.losses import SSIM_WINDOW, weighted_loss
+from streamer.models.training.recipe import Recipe
+from streamer.models.training.team import Team
+from streamer.models.training.views import Batch
+
+WARM_UP = 0.03  # share of the steps
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Where it is only emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def learning_rate(recipe: Recipe, step: int, steps: int) -> float:
+    if recipe.schedule == "constant":
+        return recipe.learning_rate
+    progress = step / (steps + 1)
+    return recipe.learning_rate * min(progress / WARM_UP, math.cos(progress * math.pi / 2) ** 2)
+
+
+class Learner:
+    """A network and its optimiser, as a checkpoint left them."""
+
+    def __init__(self, recipe: Recipe, checkpoint: dict[str, Any], team: Team, compiled: bool) -> None:
+        for view in recipe.views:
+            if view.batch % team.size:
+                raise UsageError(f"a batch of {view.batch} cannot be shared evenly by {team.size} processes")
+            if recipe.loss.ssim and min(view.size) <= SSIM_WINDOW // 2:
+                raise UsageError(f"the ssim loss needs views of more than {SSIM_WINDOW // 2} pixels a side")
+        self._recipe, self._team = recipe, team
+        self.is_mixed = recipe.mixed_precision and has_fast_bfloat16(team.device)
+        self.network = Network(recipe.network or Architecture.parse(checkpoint["architecture"]))
+        self.network.to(team.device).load_state_dict(checkpoint["network"])
+        self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=recipe.weight_decay)
+        if checkpoint["step"]:
+            self.optimizer.load_state_dict(checkpoint["optimizer"])
+        self._shared = team.averaging_gradients(self.network)
+        if compiled:
+            torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
+        self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
+
+    def learn(self, batch: Batch, rate: float) -> float:
+        """Returns the loss. If that or a gradient is not finite, it returns NaN and changes no weight."""
+        self.network.train()
+        if self._recipe.frozen_batch_norm:
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
+        self.optimizer.param_groups[0]["lr"] = rate
+        self.optimizer.zero_grad()
+        try:
+            loss = self._loss(*map(self._team.own_part, batch))
+            loss.backward()
+        except torch._dynamo.exc.TorchDynamoException as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise StreamerError(f"torch.compile failed ({reason}): leave out --compile") from None
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.clip_gradients or math.inf)
+        if not (loss + norm).isfinite():
+            return math.nan
+        self.optimizer.step()
+        return loss.item()
+
+    def _plain_loss(self, dark: Tensor, lit: Tensor) -> Tensor:
+        # Only the network: SSIM subtracts nearly equal numbers, which bfloat16 cannot tell apart.
+        with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
+            result = self._shared(dark)
+        return weighted_loss(result.float(), lit, self._recipe.loss)

@@ -1,0 +1,181 @@
+"""Training pictures on disk: matching them into pairs, and checking each before training starts."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from streamer.errors import StreamerError, UsageError
+from streamer.media import PICTURE_FORMATS
+from streamer.models.training.recipe import Dataset
+
+READERS, AT_ONCE = 4, 16
+MOST_NAMED = 10  # of each kind of problem
+
+Source = tuple[Path, int | None]  # a file, and the longest side that it shrinks to
+Problems = defaultdict[str, list[str]]  # each kind, and the files that have it
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A picture that has been read once. Its pixels are kept if there was room."""
+
+    source: Source
+    stored_size: tuple[int, int]
+    size: tuple[int, int]
+    thumbnail: np.ndarray
+    kept: Image.Image | None
+
+    @property
+    def path(self) -> Path:
+        return self.source[0]
+
+    def pixels(self) -> Image.Image:
+        return self.kept or _read(self.source)[0]
+
+
+@dataclass(frozen=True)
+class Example:
+    high: Shot
+    low: Shot | None
+
+
+def load_examples(
+    datasets: Sequence[Dataset],
+    root: Path,
+    least_size: tuple[int, int],
+    cache_bytes: float,
+    show: Callable[[str], None],
+) -> list[list[Example]]:
+    """The examples of each data set, or one error that names everything wrong with them."""
+    problems: Problems = defaultdict(list)
+    listed = [_match(dataset, root, problems) for dataset in datasets]
+    sources = [
+        (path, dataset.longest_side)
+        for dataset, pairs in zip(datasets, listed, strict=True)
+        for pair in pairs
+        for path in pair
+        if path
+    ]
+    shots = _survey(list(dict.fromkeys(sources)), cache_bytes, problems, show)
+    sets: list[list[Example]] = []
+    for dataset, pairs in zip(datasets, listed, strict=True):
+        sets.append([])
+        for high_path, low_path in pairs:
+            high = shots.get((high_path, dataset.longest_side))
+            low = shots.get((low_path, dataset.longest_side)) if low_path else None
+            if not high:
+                continue
+            if np.less(high.size, least_size).any():
+                problems["pictures too small for a {}x{} crop".format(*least_size)].append(str(high_path))
+            if low and low.stored_size != high.stored_size:
+                problems["pairs whose two sizes differ"].append(str(low_path))
+            # A bracket of exposures runs on past its label, into overexposure.
+            in_bracket = low and dataset.low and low.path.parent != root / dataset.low
+            if not (low and in_bracket and low.thumbnail.mean() >= high.thumbnail.mean()):
+                sets[-1].append(Example(high, low))
+        if not (sets[-1] or problems):
+            problems["folders with no exposure darker than its label"].append(str(dataset.low))
+    if problems:
+        raise UsageError("; ".join(f"{kind}: {_some(names)}" for kind, names in problems.items()))
+    return sets
+
+
+def _match(dataset: Dataset, root: Path, problems: Problems) -> list[tuple[Path, Path | None]]:
+    """Each well-lit file with each of its dark ones."""
+    high_folder = root / dataset.high
+    highs = _pictures(high_folder)
+    if not highs:
+        raise _no_pictures(high_folder)
+    labels = {path.stem: path for path in highs}
+    if dataset.low is None:
+        if repeated := [str(path) for path in highs if labels[path.stem] != path]:
+            logging.getLogger("streamer").warning("left out, as another has its name: %s", _some(repeated))
+        return [(path, None) for path in labels.values()]
+
+    folder = root / dataset.low
+    if lows := _pictures(folder):
+        # LOL-v2 pairs low00001 with normal00001.
+        names = [path.stem if path.stem in labels else re.sub("^low", "normal", path.stem) for path in lows]
+        _note_repeats(lows, names, problems)
+    else:
+        # SICE has a folder of exposures for each label, and the labels' own folder beside them.
+        brackets = [each for each in sorted(folder.glob("[!.]*/")) if not each.samefile(high_folder)]
+        lows = [path for bracket in brackets for path in _pictures(bracket)]
+        names = [path.parent.name for path in lows]
+    if not lows:
+        raise _no_pictures(folder)
+    _note_repeats(highs, [path.stem for path in highs], problems)
+    twins = defaultdict(list)
+    for name, path in zip(names, lows, strict=True):
+        twins[name].append(path)
+    for name in sorted(labels.keys() ^ twins.keys()):
+        problems["pictures with no partner"].append(str(labels.get(name) or twins[name][0]))
+    return [(high, low) for name, high in labels.items() for low in twins[name]]
+
+
+def _pictures(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in PICTURE_FORMATS]
+
+
+def _no_pictures(folder: Path) -> UsageError:
+    return UsageError(f"no pictures in {folder}; --data names the folder that a recipe's paths start from")
+
+
+def _note_repeats(paths: list[Path], names: list[str], problems: Problems) -> None:
+    counts = Counter(names)
+    for path, name in zip(paths, names, strict=True):
+        if counts[name] > 1:
+            problems["pictures that share a name"].append(str(path))
+
+
+def _some(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    rest = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _survey(
+    sources: list[Source], cache_bytes: float, problems: Problems, show: Callable[[str], None]
+) -> dict[Source, Shot]:
+    """Batches are drawn evenly, so keeping the first pictures that fit does as well as any cache."""
+    shots = {}
+    with ThreadPoolExecutor(READERS) as pool:
+        for start in range(0, len(sources), AT_ONCE):
+            show(f"checking picture {start + 1} of {len(sources)}")
+            readings = {source: pool.submit(_read, source) for source in sources[start : start + AT_ONCE]}
+            for source, reading in readings.items():
+                try:
+                    picture, stored_size = reading.result()
+                except StreamerError:
+                    problems["pictures that cannot be read"].append(str(source[0]))
+                    continue
+                thumbnail = np.asarray(picture.convert("F").resize((24, 16), Image.Resampling.BOX))
+                cache_bytes -= 4 * picture.width * picture.height  # Pillow pads RGB to four bytes
+                kept = picture if cache_bytes >= 0 else None
+                shots[source] = Shot(source, stored_size, picture.size, thumbnail, kept)
+    return shots
+
+
+def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:
+    """The upright 8-bit picture, and its size before any shrinking."""
+    path, longest_side = source
+    try:
+        with Image.open(path) as stored:
+            picture = ImageOps.exif_transpose(stored)
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise StreamerError(f"cannot read {path}: {error}") from None
+    if picture.mode in ("I", "F"):
+        raise StreamerError(f"{path} has signed or 32-bit samples")
+    if picture.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    picture, size = picture.convert("RGB"), picture.size
+    if longest_side:
+        picture.thumbnail((longest_side, longest_side), Image.Resampling.BOX, reducing_gap=None)
+    return picture, size

@@ -1,0 +1,87 @@
+"""A run's folder: its checkpoint and its weights."""
+
+import math
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from streamer.errors import UsageError
+from streamer.models.network import Network
+from streamer.models.storage import Card, load_weights, save_weights
+from streamer.models.training.recipe import Recipe
+from streamer.outputs import completed
+
+CHECKPOINT_VERSION = 1
+
+
+class Run:
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        self.folder, self._recipe = folder, recipe
+        self.checkpoint = folder / "checkpoint.pt"
+        self.best, self.last = folder / "best.safetensors", folder / "last.safetensors"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UsageError(f"another run is training into {self.folder}: choose another --out") from None
+        with lock:
+            for suffix in (self.checkpoint.suffix, self.best.suffix):
+                for left_by_a_kill in self.folder.glob(f".partial-*{suffix}"):
+                    left_by_a_kill.unlink()
+            yield
+
+    def load(self) -> dict[str, Any]:
+        """The checkpoint to go on from. For a new run, that of step 0."""
+        if not self.checkpoint.exists():
+            for weights in (self.best, self.last):
+                if weights.exists():
+                    raise UsageError(f"{weights} exists, with no checkpoint to resume: choose another --out")
+            return _describe(self._first_network()) | {"step": 0, "best_db": -math.inf, "seconds": 0.0}
+        with self.checkpoint.open("rb") as file:
+            try:
+                saved = torch.load(file, map_location="cpu", weights_only=True)
+            except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError):
+                saved = None
+        if not (isinstance(saved, dict) and {"version", "recipe"} <= saved.keys()):
+            raise UsageError(
+                f"{self.checkpoint} is damaged, or was not made by `streamer train`: choose another --out"
+            )
+        if saved["version"] > CHECKPOINT_VERSION:
+            raise UsageError(f"{self.checkpoint} was made by a newer streamer: upgrade to resume it")
+        if Recipe.parse(saved["recipe"], origin=self.checkpoint) != self._recipe:
+            raise UsageError(f"{self.folder} holds a run of another recipe: choose another --out")
+        return saved
+
+    def save(self, network: Network, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
+        state = {"version": CHECKPOINT_VERSION, "recipe": self._recipe.model_dump(mode="json"), "step": step}
+        with completed(self.checkpoint) as partial, partial.open("wb") as file:
+            torch.save(state | _describe(network) | {"optimizer": optimizer.state_dict()} | progress, file)
+        self.save_weights(self.last, network, step=step)
+
+    def save_weights(self, path: Path, network: Network, **facts: object) -> None:
+        record = {"recipe": self._recipe.model_dump(mode="json"), **facts}
+        record |= {"device": next(network.parameters()).device.type, "torch": str(torch.__version__)}
+        card = Card(architecture=network.architecture, mode=self._recipe.mode, training=record)
+        save_weights(path, network, card)
+
+    def _first_network(self) -> Network:
+        wanted, start_from = self._recipe.network, self._recipe.start_from
+        torch.manual_seed(self._recipe.seed)
+        if wanted and not start_from:
+            return Network(wanted)
+        network, card = load_weights(str(start_from))
+        if wanted not in (None, card.architecture):
+            raise UsageError(f"{start_from} is not the recipe's network: leave out `network`")
+        return network
+
+
+def _describe(network: Network) -> dict[str, Any]:
+    return {"architecture": network.architecture.model_dump(mode="json"), "network": network.state_dict()}

@@ -1,0 +1,53 @@
+"""Scoring a network on the pictures that it does not learn from."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor
+
+from streamer.errors import UsageError
+from streamer.models.network import Network
+from streamer.models.training.data import Corpus
+
+LEAST_ERROR = 1e-3  # 30 dB, so that well-lit pictures that pass unchanged don't decide the mean
+
+
+@dataclass(frozen=True)
+class Scores:
+    decibels: float
+    of_each_set: list[float]
+    samples: list[Tensor]  # one of each set: dark, result and target, side by side
+
+    def __str__(self) -> str:
+        return f"{self.decibels:.2f} dB ({', '.join(f'{score:.2f}' for score in self.of_each_set)})"
+
+
+@torch.no_grad()
+def validate(network: Network, corpus: Corpus) -> Scores:
+    """The mean PSNR over the pictures of each set, and over the sets by their shares."""
+    errors: list[list[Tensor]] = [[] for _ in corpus.validation]
+    samples, device = [], next(network.parameters()).device
+    for number, (dark, lit) in corpus.validation_batches():
+        result = network.eval()(dark.to(device)).cpu()
+        if not errors[number]:
+            samples.append(torch.cat([dark[0], result[0], lit[0]], dim=-1))
+        errors[number].append((result - lit).square().mean(dim=(1, 2, 3)))
+    scores = [float(-10 * torch.cat(each).clamp(min=LEAST_ERROR).log10().mean()) for each in errors]
+    shares = [dataset.share for dataset in corpus.recipe.validation or corpus.recipe.data]
+    return Scores(float(np.average(scores, weights=shares)), scores, samples)
+
+
+def check_memory(network: Network, corpus: Corpus, device: torch.device) -> None:
+    """A card that runs out of memory says so, but the system would kill the run without a word."""
+    if corpus.recipe.validate_on != "whole_pictures" or device.type != "cpu":
+        return
+    largest = max((each.high for each in chain(*corpus.validation)), key=lambda shot: np.prod(shot.size))
+    needed = network.bytes_per_pixel * np.prod(largest.size)
+    if needed > psutil.virtual_memory().available:
+        raise UsageError(
+            f"validating on all of {largest.path} needs {needed / 1e9:.1f} GB, which is more than is free: "
+            "give its data set a longest_side"
+        )
