@@ -257,7 +257,7 @@ def test_a_wrong_request_is_refused_and_changes_nothing(line, words, here, capsy
     assert {path: path.read_bytes() for path in here.rglob("*.*")} == before
 
 
-@pytest.mark.parametrize("command", ["evaluate"])
+@pytest.mark.parametrize("command", ["evaluate", "export"])
 def test_help_does_not_import_torch(command):
     line = [sys.executable, "-X", "importtime", "-m", "streamer", command, "--help"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)

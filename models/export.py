@@ -1,0 +1,97 @@
+"""`streamer export`: a network as one ONNX file, for any batch and picture size."""
+
+import argparse
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamer.console import printable
+from streamer.errors import StreamerError, UsageError
+from streamer.outputs import Inputs, check_output, completed
+from streamer.settings import Settings
+
+if TYPE_CHECKING:
+    from streamer.models.network import Network
+    from streamer.models.storage import Card
+
+OPSET = 18
+TRACED_SHAPE = (2, 3, 45, 70)  # no free axis is 1 or equals another, which torch would take for a rule
+CHECKED_SHAPES = (
+    (1, 3, 1, 1),
+    (3, 3, 31, 22),
+    (1, 3, 48, 64),
+    (2, 3, 90, 123),
+)  # sides of every remainder by 4
+TOLERANCE = 1e-3  # a quarter of a grey level
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "streamer export", description="Write a network as ONNX, and check it.", allow_abbrev=False
+    )
+    parser.add_argument("output", metavar="OUTPUT.onnx", type=Path)
+    model = Settings.model_fields["model"]
+    parser.add_argument("--model", metavar=model.title, default=model.default, help=model.description)
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    options = parser.parse_args(arguments)
+    output = options.output
+    if output.suffix.lower() != ".onnx":
+        raise UsageError(f"{output} should end in .onnx, as in `streamer export out.onnx --model fcanet`")
+    Inputs([Path(options.model)]).protect(output)
+    check_output(output, options.overwrite)
+    if missing := [name for name in ("onnxscript", "onnxruntime") if find_spec(name) is None]:
+        raise UsageError(f"export needs {' and '.join(missing)}: in the clone, run pip install '.[export]'")
+
+    from streamer.models.storage import load_weights
+
+    network, card = load_weights(options.model)
+    onnx = to_onnx(network, card)
+    difference = largest_difference(onnx, network)
+    if not difference <= TOLERANCE:  # NaN too
+        raise StreamerError(f"ONNX Runtime differs from torch by {difference:.2g}, so nothing was written")
+    with completed(output, options.overwrite) as temporary:
+        temporary.write_bytes(onnx)
+    print(
+        f"Wrote {printable(str(output))}: {card.architecture.name}, made for {card.mode} mode. "
+        f"At {len(CHECKED_SHAPES)} sizes, ONNX Runtime differs from torch by at most {difference:.1e}."
+    )
+
+
+def to_onnx(network: "Network", card: "Card") -> bytes:
+    import onnx_ir
+    import torch
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of absent packages
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            network,
+            (torch.zeros(TRACED_SHAPE),),
+            input_names=["dark"],
+            output_names=["lit"],
+            dynamic_shapes=({0: "batch", 2: "height", 3: "width"},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's own paths in them
+    program.model.metadata_props.update(architecture=card.architecture.model_dump_json(), mode=card.mode)
+    return onnx_ir.to_proto(program.model).SerializeToString()
+
+
+def largest_difference(onnx: bytes, network: "Network") -> float:
+    """On uneven pictures from very dark to well lit, so that metering is put to work."""
+    import onnxruntime
+    import torch
+
+    session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
+    random, differences = torch.Generator().manual_seed(0), []
+    for shape in CHECKED_SHAPES:
+        for light in (0.03, 0.2, 1):
+            dark = torch.rand(shape, generator=random) * torch.linspace(light, light / 4, shape[3])
+            (lit,) = session.run(None, {"dark": dark.numpy()})
+            differences.append((torch.from_numpy(lit) - network(dark)).abs().max())
+    return torch.stack(differences).max().item()
