@@ -238,6 +238,7 @@ def test_the_sheet_of_a_long_clip_is_a_sample_of_all_of_it():
         ("out --metrics flicker", "is for video"),
         ("out --duration 3", "is for video"),
         ("out --mode bare --denoise 1", "--denoise has no effect"),
+        ("out --device cpu", "is for a --model"),
         ("out --strength 3", "strength"),
         ("out --model nobody", "unknown model"),
         ("out --json old.json", "add --overwrite"),

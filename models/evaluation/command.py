@@ -17,8 +17,8 @@ Scores results, against references if there are any.
   streamer evaluate dark.mp4 truth.mp4 --denoise 1.5  a setting, on a clip
 """
 CONTROLS = ("strength", "denoise", "smoothing", "refresh")  # of the product: a bare network has none
-ENHANCING = ("model", "mode", "config", *CONTROLS, "device")
-OTHER_SETTINGS = ("start", "duration", "overwrite", "quiet")
+ENHANCING = ("model", "mode", "config", *CONTROLS)
+OTHER_SETTINGS = ("device", "start", "duration", "overwrite", "quiet")
 
 
 def main(arguments: list[str]) -> None:
@@ -26,7 +26,9 @@ def main(arguments: list[str]) -> None:
     given = {
         name: value for name in (*ENHANCING, *OTHER_SETTINGS) if (value := getattr(options, name)) is not None
     }
-    is_bare = options.mode == "bare"
+    enhances, is_bare = bool(given.keys() & ENHANCING), options.mode == "bare"
+    if "device" in given and not enhances:
+        raise UsageError("--device is for a --model: metrics always run on the CPU")
     if is_bare:
         del given["mode"]
         if control := next((name for name in ("config", *CONTROLS) if name in given), None):
@@ -46,7 +48,7 @@ def main(arguments: list[str]) -> None:
         csv=options.csv,
         sheet=options.sheet,
     )
-    method = BareNetwork if is_bare else Product if given.keys() & ENHANCING else AsGiven
+    method = BareNetwork if is_bare else Product if enhances else AsGiven
     with notes_shown(settings.quiet):
         evaluate(request, settings, method)
 
@@ -76,7 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--mode", choices=("guided", "native", "bare"), help="bare is the network alone, at full size"
     )
     enhancing.add_argument("--config", metavar="FILE|NAME", help="settings from a YAML file or a preset")
-    for group, names in ((enhancing, ("model", *CONTROLS, "device")), (parser, OTHER_SETTINGS)):
+    for group, names in ((enhancing, ("model", *CONTROLS)), (parser, OTHER_SETTINGS)):
         for name in names:
             field = Settings.model_fields[name]
             if field.annotation is bool:
