@@ -34,6 +34,7 @@ from streamer.frame import Colour
 from streamer.media import LiveFormat, VideoFormat
 from streamer.settings import Settings
 from streamer.sinks.publishing import Publisher
+from streamer.sources.network import READ_SECONDS
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs signals")]
 
@@ -83,10 +84,12 @@ def test_outputs_stay_up_while_the_camera_is_away_and_keep_their_size_when_it_re
 @pytest.mark.parametrize("fault", ["camera frozen", "server frozen", "server killed"])
 def test_the_picture_returns_after_a_fault_at_the_source(server, kept, fault):
     camera = kept(Camera(server))
-    job = kept(Job(server.url("in"), "out.mkv"))
+    arrivals = []
+    job = kept(Job(server.url("in"), "out.mkv", StandInEngine(on_frame=lambda f: arrivals.append(f.arrival))))
     job.gets_more()
     {"camera frozen": camera.freeze, "server frozen": server.freeze, "server killed": server.kill}[fault]()
     eventually(lambda: not job.now.is_up)
+    assert np.diff(arrivals).max() < READ_SECONDS  # no stale frame came with the timeout
     server.start() if fault == "server killed" else server.thaw()
     camera.kill()
     camera.start()

@@ -1,10 +1,12 @@
 """Opens a network feed."""
 
+import time
+
 import av
 from av.container import InputContainer
 
 from streamer.address import Address, tls_options
-from streamer.errors import StreamerError, UsageError
+from streamer.errors import StreamerError, Unavailable, UsageError
 from streamer.libav import network_failure, next_packet
 from streamer.settings import Settings
 from streamer.sources.decoding import DECODER_OPTIONS
@@ -21,6 +23,8 @@ class NetworkFeed:
         if address.scheme not in SCHEMES:
             raise UsageError(f"cannot read {address.scheme}:// addresses, only {', '.join(SCHEMES)}")
         self._address, self.name = address, address.name
+        self._is_http = address.scheme.startswith("http")
+        self._read_seconds = HTTP_READ_SECONDS if self._is_http else READ_SECONDS
         self._options = DECODER_OPTIONS | QUICK_START | tls_options(settings.insecure)
         if address.scheme.startswith("rtsp"):  # to RTMP, `timeout` means "be a server"
             self._options |= {"rtsp_transport": settings.transport, "timeout": str(OPEN_SECONDS * 10**6)}
@@ -29,18 +33,21 @@ class NetworkFeed:
         self.open().close()
 
     def open(self) -> InputContainer:
-        is_http = self._address.scheme.startswith("http")
-        timeout = OPEN_SECONDS, HTTP_READ_SECONDS if is_http else READ_SECONDS
+        timeout = OPEN_SECONDS, self._read_seconds
         container = av.open(
             self._address.url, options=self._options, timeout=timeout, metadata_errors="replace"
         )
-        if is_http and (container.duration or 0) > 0:
+        if self._is_http and (container.duration or 0) > 0:
             container.close()
             raise UsageError(f"{self.name} is a file and not a live feed: download it first")
         return container
 
     def read(self, container: InputContainer) -> av.Packet:
-        return next_packet(container)
+        """When a read times out, FFmpeg first gives up the frame that it held back, as if all were well."""
+        asked, packet = time.monotonic(), next_packet(container)
+        if time.monotonic() >= asked + self._read_seconds:
+            raise Unavailable(f"{self.name} has stopped sending")
+        return packet
 
     def failure(self, error: av.FFmpegError) -> StreamerError:
         if isinstance(error, av.ProtocolNotFoundError):
