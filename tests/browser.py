@@ -32,6 +32,17 @@ class Browser(webdriver.Chrome):
     def resize(self, width, height, is_phone=False):
         screen = {"width": width, "height": height, "deviceScaleFactor": 1 + is_phone, "mobile": is_phone}
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        self.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": is_phone})
+
+    def swipe(self, element, across, down):
+        """With a finger, from the element's middle."""
+        box = self.execute_script("return arguments[0].getBoundingClientRect()", element)
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        steps = [("touchMove" if step else "touchStart", step / 8) for step in range(9)]
+        for kind, share in steps:
+            points = [{"x": x + across * share, "y": y + down * share}]
+            self.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        self.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def all(self, selector):
         return self.find_elements("css selector", selector)

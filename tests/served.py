@@ -60,7 +60,9 @@ class Client:
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.ask("/metrics").data.decode())
         samples = [sample for family in families for sample in family.samples]
-        (value,) = (each.value for each in samples if (each.name, each.labels) == (f"streamer_{name}", labels))
+        (value,) = (
+            each.value for each in samples if (each.name, each.labels) == (f"streamer_{name}", labels)
+        )
         return value
 
 

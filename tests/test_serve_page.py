@@ -70,6 +70,20 @@ def test_the_wipe_is_dragged_and_remembered(browser, served):
     assert browser.get_log("browser") == []
 
 
+@pytest.mark.parametrize("name", ["wipe", "strength"])
+def test_a_finger_moves_a_slider_but_not_when_it_scrolls(name, browser, served):
+    browser.resize(360, 390, is_phone=True)
+    visit(browser, served.url)
+    (slider,) = browser.all(f".{name}")
+    browser.swipe(slider, 60, 0)
+    eventually(lambda: 60 < float(slider.get_property("value")) < 95)
+    chosen = slider.get_property("value")
+    browser.swipe(slider, 0, -100)
+    eventually(lambda: browser.execute_script("return scrollY") > 0)
+    assert slider.get_property("value") == chosen
+    eventually(lambda: served.status("porch").strength == (int(chosen) / 100 if name == "strength" else 1))
+
+
 def test_the_keyboard_reaches_everything(browser, served):
     visit(browser, served.url)
     names = []

@@ -41,7 +41,7 @@ class WebServer:
         try:
             listener = socket.create_server(self._place, family=self._family)
         except OSError as error:
-            place = f"port {self._place[1]} of {self._place[0]!s}"
+            place = f"port {self._place[1]!s} of {self._place[0]!s}"
             reason = os.strerror(error.errno or 0)
             raise StreamerError(f"cannot listen on {place} ({reason}): see --port and --host") from None
         with listener:

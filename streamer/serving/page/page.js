@@ -38,6 +38,17 @@ function draw(canvas, picture) {
   picture.close();
 }
 
+/** A finger moves a slider as it lands. If it then scrolls the page, that is undone. */
+function onSlide(slider, act) {
+  let before;
+  slider.oninput = act;
+  slider.onpointerdown = () => (before = slider.value);
+  slider.onpointercancel = () => {
+    slider.value = before;
+    act();
+  };
+}
+
 class Card {
   #socket = null;
   #heard = 0; // when the socket last gave a sign of life
@@ -55,10 +66,12 @@ class Card {
 
     this.wipe = this.part(".wipe");
     this.moveWipe(localStorage.getItem(`wipe ${name}`) ?? FIRST_WIPE);
-    this.wipe.oninput = () => this.moveWipe(this.wipe.value);
-    this.wipe.onchange = () => localStorage.setItem(`wipe ${name}`, this.wipe.value);
+    onSlide(this.wipe, () => {
+      this.moveWipe(this.wipe.value);
+      localStorage.setItem(`wipe ${name}`, this.wipe.value);
+    });
     this.strength = this.part(".strength");
-    this.strength.oninput = () => this.sendStrength();
+    onSlide(this.strength, () => this.sendStrength());
 
     new IntersectionObserver((changes) => {
       this.#isInView = changes.at(-1).isIntersecting;
