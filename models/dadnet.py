@@ -3,6 +3,8 @@
 Equation numbers are the paper's. `docs/networks.md` lists what it leaves open.
 """
 
+from collections.abc import Collection
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -37,7 +39,8 @@ class DarkChannelFeatures(nn.Module):
 
     def _folded(self) -> tuple[Tensor, Tensor]:
         """The weight and bias of that one convolution."""
-        (weight, bias), *deeper = (tuple(convolution.parameters()) for convolution in self.convolutions)
+        layers: list[list[Tensor]] = [list(convolution.parameters()) for convolution in self.convolutions]
+        (weight, bias), *deeper = layers
         weight = weight.transpose(0, 1)
         for next_weight, next_bias in deeper:
             weight = F.conv2d(weight, next_weight.flip(2, 3), padding=2)
@@ -106,12 +109,18 @@ class Branch(nn.Module):
     def __init__(self, width: int, start: float) -> None:
         super().__init__()
         self.blocks = nn.Sequential(*(DarkChannelBlock(width) for _ in range(4)))
-        self.to_rgb = nn.Conv2d(width, 3, 3, padding=1, padding_mode="replicate")
+        self.to_rgb = nn.Conv2d(width, 3, 3)
         nn.init.zeros_(self.to_rgb.weight)
         nn.init.constant_(self.to_rgb.get_parameter("bias"), start)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.to_rgb(features + self.blocks(features))
+        return self.to_rgb(_repeat_edges(features + self.blocks(features)))
+
+
+def _repeat_edges(features: Tensor) -> Tensor:
+    """torch.compile fails on the gradient of "replicate" padding."""
+    features = torch.cat([features[..., :1, :], features, features[..., -1:, :]], dim=-2)
+    return torch.cat([features[..., :1], features, features[..., -1:]], dim=-1)
 
 
 class Illumination(nn.Module):
@@ -190,26 +199,32 @@ class ColourPrediction(nn.Module):
 
 
 class ColourTransform(nn.Module):
-    """CTM, equation 14: numbers 4 to 12 are the matrix, and number 3 is added to all of it."""
+    """CTM, equation 14: numbers 4 to 12 are the matrix, and one of the first three is added to all of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, offset_position: int | None) -> None:
         super().__init__()
+        self.offset_position = offset_position
         self.features = LowLightFeatures()
         self.prediction = ColourPrediction()
 
     def forward(self, rgb: Tensor) -> Tensor:
         numbers = self.prediction(self.features(rgb))
         identity = torch.eye(3, dtype=numbers.dtype, device=numbers.device)
-        return identity + numbers[:, 3:].unflatten(1, (3, 3)) + numbers[:, 2, None, None]
+        matrix = identity + numbers[:, 3:].unflatten(1, (3, 3))
+        return matrix + numbers[:, self.offset_position - 1, None, None] if self.offset_position else matrix
 
 
 class DADNet(nn.Module):
     """Equation 3: each lit pixel times the colour matrix. Untrained, it changes nothing."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, without: Collection[str] = (), offset_position: int = 3) -> None:
         super().__init__()
-        self.illumination = Illumination(width)
-        self.colour = ColourTransform()
+        # Parts are made even if they are left out, so that one seed starts the rest alike.
+        illumination = Illumination(width)
+        colour = ColourTransform(None if "offset" in without else offset_position)
+        self.illumination = nn.Identity() if "iem" in without else illumination
+        self.colour = None if "ctm" in without else colour
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return torch.einsum("nchw,ncd->ndhw", self.illumination(rgb), self.colour(rgb))
+        lit = self.illumination(rgb)
+        return lit if self.colour is None else torch.einsum("nchw,ncd->ndhw", lit, self.colour(rgb))

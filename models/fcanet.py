@@ -3,6 +3,8 @@
 Equation numbers are the paper's. `docs/networks.md` lists what it leaves open.
 """
 
+from collections.abc import Collection
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -142,21 +144,37 @@ class FrequencyCrossAttention(nn.Module):
         )
 
 
+class LeftOut(nn.Module):
+    """In an ablation, it takes a block's place and passes on what the block would have changed."""
+
+    def __init__(self, results: int) -> None:
+        super().__init__()
+        self.results = results
+
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        return inputs[0] if self.results == 1 else inputs[: self.results]
+
+
 class FCANet(nn.Module):
     """Equations 1 to 10. Untrained, it changes next to nothing."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, without: Collection[str] = ()) -> None:
         super().__init__()
-        self.saturation_features = convolution(1, 3)
+
+        # Parts are made even if they are left out, so that one seed starts the rest alike.
+        def part(name: str, block: nn.Module, results: int = 1) -> nn.Module:
+            return LeftOut(results) if name in without else block
+
+        self.saturation_features = part("cp", convolution(1, 3))
         self.low_features = identity(convolution(3, 3))
-        self.low_colour = ColourPreserving()
+        self.low_colour = part("cp", ColourPreserving())
         self.low_lightening = Lightening(width, start=0)
         self.high_features = convolution(9, 9)
-        self.sharpening = MultiscaleSharpening()
-        self.cross_attention = FrequencyCrossAttention()
+        self.sharpening = part("ms", MultiscaleSharpening())
+        self.cross_attention = part("fca", FrequencyCrossAttention(), results=2)
         self.high_merge = identity(convolution(18, 9))
         self.picture_features = identity(convolution(3, 3))
-        self.picture_colour = ColourPreserving()
+        self.picture_colour = part("cp", ColourPreserving())
         self.picture_lightening = Lightening(width, start=1)
         self.to_rgb = identity(convolution(3, 3, 1))
 

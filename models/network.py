@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 from torch import Tensor, nn
 
 from streamer.models.dadnet import DADNet
@@ -10,7 +10,8 @@ from streamer.models.fcanet import FCANet
 from streamer.models.metering import meter
 from streamer.schema import Schema
 
-BODIES = {"dadnet": DADNet, "fcanet": FCANet}
+# What each paper's ablations leave out, under its own abbreviations.
+PARTS = {"dadnet": ("iem", "ctm", "offset"), "fcanet": ("cp", "ms", "fca")}
 # Peak bytes for each pixel in inference, measured on a CPU: a fixed part, and a part for each unit of width.
 PEAK_BYTES = {"dadnet": (200, 45), "fcanet": (650, 15)}
 
@@ -21,6 +22,26 @@ class Architecture(Schema):
     name: Literal["dadnet", "fcanet"]
     width: int = Field(ge=1, le=256)
     metering: float = Field(0, ge=0, le=1)  # see `metering.meter`; 0 is the network of the paper
+    without: tuple[str, ...] = ()
+    offset_position: Literal[1, 2, 3] = 3  # which of the CPB's numbers is DADNet's colour offset
+
+    @field_validator("without")
+    @classmethod
+    def _names_parts(cls, without: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        parts = PARTS.get(info.data.get("name", ""), ())
+        if not set(without) <= set(parts):
+            raise ValueError(f"should list some of {', '.join(parts)}")
+        if {"iem", "ctm"} <= set(without):
+            raise ValueError("should leave one branch")
+        return tuple(part for part in parts if part in without)
+
+    @field_validator("offset_position")
+    @classmethod
+    def _has_an_offset(cls, position: int, info: ValidationInfo) -> int:
+        is_left_out = {"ctm", "offset"} & set(info.data.get("without", ()))
+        if position != 3 and (info.data.get("name") != "dadnet" or is_left_out):
+            raise ValueError("should be left out of a network that has no colour offset")
+        return position
 
 
 class Network(nn.Module):
@@ -33,7 +54,11 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        self.body = BODIES[architecture.name](architecture.width)
+        self.body = (
+            DADNet(architecture.width, architecture.without, architecture.offset_position)
+            if architecture.name == "dadnet"
+            else FCANet(architecture.width, architecture.without)
+        )
 
     @property
     def bytes_per_pixel(self) -> int:

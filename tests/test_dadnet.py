@@ -1,21 +1,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from networks import ablated, disturbed, seeded_and_without_gradients  # noqa: F401
 
 from streamer.models import dadnet
-
-
-@pytest.fixture(autouse=True)
-def seeded_and_without_gradients():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
-def disturbed(module):
-    for parameter in module.parameters():
-        parameter.add_(0.1 * torch.randn_like(parameter))
-    return module.eval()
 
 
 def test_dark_channel_spreads_the_least_channel_over_its_window():
@@ -40,9 +28,12 @@ def test_dcfb_is_affine_up_to_its_only_activation():
 
 def test_nln_starts_as_silu_and_its_slope_sharpens_the_gate():
     block, features = dadnet.NonlinearNorm(4), torch.randn(1, 4, 5, 5)
-    torch.testing.assert_close(block(features), F.silu(features))
+    unchanged = torch.nn.Conv2d(4, 4, 1)
+    torch.nn.init.dirac_(unchanged.weight)
+    unchanged.bias.zero_()
+    torch.testing.assert_close(block(features, unchanged), F.silu(features))
     block.slope.fill_(1e4)
-    torch.testing.assert_close(block(features), features.relu(), atol=1e-3, rtol=0)
+    torch.testing.assert_close(block(features, unchanged), features.relu(), atol=1e-3, rtol=0)
 
 
 def test_dcb_starts_as_its_first_residual_and_reaches_three_pixels():
@@ -82,10 +73,14 @@ def test_cpb_can_give_twelve_different_numbers_while_its_queries_are_equal():
     assert len(block(torch.randn(1, 64, 3, 3)).unique()) == 12
 
 
-def test_ctm_adds_the_third_number_to_the_last_nine():
-    block = dadnet.ColourTransform().eval()
+@pytest.mark.parametrize(
+    ("settings", "offset"),
+    [({}, 3), ({"offset_position": 1}, 1), ({"offset_position": 2}, 2), ({"without": ["offset"]}, 0)],
+)
+def test_ctm_adds_the_chosen_number_to_the_last_nine(settings, offset):
+    block = ablated("dadnet", **settings)[1].colour
     block.prediction.forward = lambda features: torch.arange(1.0, 13)[None]
-    expected = torch.eye(3) + torch.arange(4.0, 13).reshape(3, 3) + 3
+    expected = torch.eye(3) + torch.arange(4.0, 13).reshape(3, 3) + offset
     assert torch.equal(block(torch.rand(1, 3, 8, 8))[0], expected)
 
 
@@ -93,3 +88,29 @@ def test_each_lit_pixel_is_multiplied_by_the_colour_matrix():
     network, picture = disturbed(dadnet.DADNet(4)), torch.rand(1, 3, 8, 8)
     pixel = network.illumination(picture)[0, :, 2, 5] @ network.colour(picture)[0]
     torch.testing.assert_close(network(picture)[0, :, 2, 5], pixel)
+
+
+def test_the_folded_dcfb_is_equation_5():
+    block, dark = disturbed(dadnet.DarkChannelFeatures(4)), torch.rand(1, 1, 9, 11)
+    expected = F.leaky_relu(block.convolutions(F.pad(dark, [8] * 4, mode="replicate")))
+    torch.testing.assert_close(block(dark), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_the_folded_dcb_is_equations_6_and_7():
+    def nln(norm, features):
+        affine = norm.alpha * features + norm.beta
+        return torch.einsum("dc,nchw->ndhw", norm.matrix, affine * torch.sigmoid(norm.slope * affine))
+
+    block, features = disturbed(dadnet.DarkChannelBlock(4)), torch.randn(1, 4, 9, 11)
+    expected = features + block.position(features)
+    for (norm, first, middle, last), gamma in ((block.spatial, block.gamma1), (block.channels, block.gamma2)):
+        expected = last(middle(first(nln(norm, expected)))) * gamma + expected
+    torch.testing.assert_close(block(features), expected)
+
+
+def test_without_one_branch_the_other_works_alone():
+    picture = torch.rand(1, 3, 8, 8)
+    whole, rest = ablated("dadnet", without=["ctm"])
+    assert torch.equal(rest(picture), whole.illumination(picture))
+    whole, rest = ablated("dadnet", without=["iem"])
+    torch.testing.assert_close(rest(picture)[0, :, 2, 5], picture[0, :, 2, 5] @ whole.colour(picture)[0])

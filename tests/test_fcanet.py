@@ -2,22 +2,10 @@ import colorsys
 
 import pytest
 import torch
+from networks import ablated, disturbed, seeded_and_without_gradients  # noqa: F401
 
 from streamer.models import fcanet
 from streamer.models.wavelet import iswt, swt
-
-
-@pytest.fixture(autouse=True)
-def seeded_and_without_gradients():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
-def disturbed(module):
-    for parameter in module.parameters():
-        parameter.add_(0.1 * torch.randn_like(parameter))
-    return module
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 7), (9, 12)])
@@ -96,3 +84,20 @@ def test_the_papers_width_has_its_parameter_count():
     with torch.device("meta"):
         count = sum(parameter.numel() for parameter in fcanet.FCANet(64).parameters())
     assert count == pytest.approx(9.51e6, abs=0.01e6)
+
+
+@pytest.mark.parametrize(
+    ("part", "weighing_layers"),
+    [
+        ("cp", ["low_colour.weigh", "picture_colour.weigh"]),
+        ("ms", ["sharpening.merge"]),
+        ("fca", ["cross_attention.from_low", "cross_attention.from_high"]),
+    ],
+)
+def test_leaving_a_block_out_is_as_if_it_weighed_everything_by_one(part, weighing_layers):
+    (whole, rest), picture = ablated("fcanet", without=[part]), torch.rand(1, 3, 8, 8)
+    assert not torch.allclose(rest(picture), whole(picture))
+    for layer in map(whole.get_submodule, weighing_layers):
+        layer.weight.zero_()
+        layer.bias.fill_(1)
+    torch.testing.assert_close(rest(picture), whole(picture))
