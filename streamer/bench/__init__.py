@@ -1,0 +1,1 @@
+"""`streamer bench`: each row is measured in a process of its own."""

@@ -1,0 +1,61 @@
+"""Runs one task in a fresh process, so that it inherits no memory, threads or caches from another."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from streamer.bench.rows import Trial
+from streamer.bench.timing import watch
+from streamer.errors import StreamerError, explain
+
+FUNCTIONS = {
+    "machine": "machine:describe",
+    "footage": "coding:write_loop",
+    "decode": "coding:decode",
+    "encode": "coding:encode",
+    "pipeline": "coding:pipeline",
+    "transcode": "coding:transcode",
+    "ffmpeg": "coding:ffmpeg",
+    "ffmpeg filters": "coding:ffmpeg",
+    "start-up": "coding:start_up",
+    "import torch": "coding:import_torch",
+    "enhance": "enhancing:enhance",
+    "plain way": "enhancing:plain_way",
+    "pinned copies": "enhancing:pinned_copies",
+    "agreement": "enhancing:agreement",
+}
+
+
+class Crashed(StreamerError):
+    """The process died, where any other error is a refusal with a reason."""
+
+
+def run_apart(trial: Trial) -> tuple[Any, float]:
+    """What the task returns, and its process's peak memory in megabytes."""
+    letter = trial.folder / "letter.pickle"
+    letter.write_bytes(pickle.dumps(trial))
+    same_modules = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = watch([sys.executable, "-P", "-m", __name__, letter], same_modules)
+    if done.code:
+        raise Crashed(done.last_words)
+    answer = pickle.loads(letter.read_bytes())
+    if isinstance(answer, StreamerError):
+        raise answer
+    return answer, done.peak_mb
+
+
+def _answer(trial: Trial) -> object:
+    try:
+        return resolve_name(f"streamer.bench.{FUNCTIONS[trial.row.task]}")(trial)
+    except StreamerError as error:
+        return error
+    except MemoryError as error:
+        return StreamerError(explain(error))
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_bytes(pickle.dumps(_answer(pickle.loads(path.read_bytes()))))
