@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -19,6 +20,8 @@ from streamer.models.training.recipe import Recipe
 from streamer.models.training.run import Run
 from streamer.models.training.team import Team, joined
 from streamer.models.training.validation import check_memory
+
+PACE_STEPS = 200  # the latest ones, as compiling and a change of view make older ones no guide
 
 
 @contextmanager
@@ -84,15 +87,15 @@ def train(
                 keeper.curves = stack.enter_context(Curves(folder / "tensorboard", steps.start))
             keeper.save(saved["step"])
 
-        began = time.monotonic()
+        times: deque[float] = deque(maxlen=PACE_STEPS)
         for step, batch in zip(steps, corpus.batches(steps, workers), strict=True):
             rate = learning_rate(recipe, step, corpus.steps)
             loss = learner.learn(batch, rate)
             check_finite(loss, step, run)
             if team.leads:
                 keeper.after(step, loss, rate)
-            left = (time.monotonic() - began) / (step - saved["step"]) * (corpus.steps - step)
-            show(f"step {step}/{corpus.steps}, loss {loss:.4f}, {timedelta(seconds=round(left))} to go")
+            times.append(time.monotonic())
+            show(f"step {step}/{corpus.steps}, loss {loss:.4f}{_time_to_go(times, corpus.steps - step)}")
             if minutes is None or step == corpus.steps:
                 continue
             if team.from_leader(time.monotonic() >= called + 60 * minutes):
@@ -101,6 +104,13 @@ def train(
                 report(f"out of time after step {step}/{corpus.steps}: run it again to go on")
                 break
     return run.best if run.best.exists() else run.last
+
+
+def _time_to_go(times: deque[float], steps_left: int) -> str:
+    if len(times) < 2:
+        return ""
+    seconds = (times[-1] - times[0]) / (len(times) - 1) * steps_left
+    return f", {timedelta(seconds=round(seconds))} to go at this pace"
 
 
 def _plan(learner: Learner, corpus: Corpus, team: Team) -> str:
