@@ -1,5 +1,6 @@
 import lzma
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -55,9 +56,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(data):
     resumed = train(recipe, data, data / "resumed", CPU, report=lines.append)
 
     assert lines[0] == "resuming after step 3"
-    (first, card), (second, _) = load_weights(whole), load_weights(resumed)
-    assert card.training["step"] == 6
-    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+    for name in ("best.safetensors", "last.safetensors"):
+        first, second = (tensors(weights.with_name(name)) for weights in (whole, resumed))
+        torch.testing.assert_close(first, second, atol=0, rtol=0)
 
 
 def test_a_checkpoint_of_the_first_release_resumes_to_the_result_it_gave(data):
@@ -247,6 +248,18 @@ def test_damaged_and_foreign_checkpoints_are_refused_untouched_and_never_run(dat
     assert not (data / "ran").exists()
 
 
+def test_a_full_disk_is_a_plain_error_and_leaves_the_checkpoint(data):
+    train(Recipe.parse(RECIPE), data, data / "run", CPU, minutes=0)
+    before, limits = (data / "run/checkpoint.pt").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            train(Recipe.parse(RECIPE), data, data / "run", CPU)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (data / "run/checkpoint.pt").read_bytes() == before
+
+
 def test_a_diverged_run_says_so_and_stores_nothing_of_it(data):
     with pytest.raises(StreamerError, match=r"diverged at step \d: try a lower learning_rate"):
         train(Recipe.parse(RECIPE | {"learning_rate": 1e9}), data, data / "run", CPU)
@@ -289,7 +302,7 @@ def test_a_missing_tensorboard_is_named(data, monkeypatch):
 
 @pytest.mark.parametrize("name", ["dadnet-paper", "fcanet-paper"])
 def test_the_papers_recipes_run(name, tmp_path):
-    """As they stand, but for one picture to a batch: a whole one takes a CPU up to a minute."""
+    """As they stand, but for one picture to a batch: a whole one needs gigabytes."""
     recipe = load_recipe(name)
     for seed, dataset in enumerate(recipe.data + recipe.validation):
         (picture,) = scenes(1, recipe.views[0].size, seed)

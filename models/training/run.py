@@ -1,5 +1,6 @@
 """A run's folder: its checkpoint and its weights."""
 
+import io
 import math
 import pickle
 from collections.abc import Iterator
@@ -62,8 +63,10 @@ class Run:
 
     def save(self, network: Network, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
         state = {"version": CHECKPOINT_VERSION, "recipe": self._recipe.model_dump(mode="json"), "step": step}
-        with completed(self.checkpoint) as partial, partial.open("wb") as file:
-            torch.save(state | _describe(network) | {"optimizer": optimizer.state_dict()} | progress, file)
+        buffer = io.BytesIO()  # writing by itself, torch would report a full disk as an internal error
+        torch.save(state | _describe(network) | {"optimizer": optimizer.state_dict()} | progress, buffer)
+        with completed(self.checkpoint) as partial:
+            partial.write_bytes(buffer.getbuffer())
         self.save_weights(self.last, network, step=step)
 
     def save_weights(self, path: Path, network: Network, **facts: object) -> None:
