@@ -19,8 +19,14 @@ TINY = ["--sizes", "160x96", "--models", "dadnet", "--seconds", "0.02", "--longe
 
 
 @pytest.fixture(autouse=True)
-def _elsewhere(tmp_path, monkeypatch):
+def _alone(tmp_path, monkeypatch):
+    """On one thread, since torch's wait for each other by spinning, which crawls on a busy machine."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 def bench(*arguments, code=0):
@@ -101,8 +107,8 @@ def test_warm_up_and_short_runs_do_not_count():
         asked.append(frames)
         return Result(frames, 60 if len(asked) == 1 else frames / 100)
 
-    result = measure(run, seconds=2, warm_up_frames=8)
-    assert (asked, result.frames, result.fps) == ([8, 1, 30, 200], 200, 100)
+    result = measure(run, seconds=2)
+    assert (asked, result.frames, result.fps) == ([8, 30, 200], 200, 100)
 
 
 def test_delay_follows_each_frame_and_rare_percentiles_need_many(monkeypatch):

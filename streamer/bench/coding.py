@@ -26,7 +26,6 @@ from streamer.sinks.video import VideoWriter
 from streamer.sources.video import VideoFile
 
 CAMERA = {"crf": "18", "preset": "veryfast", "bf": "0"}  # how the input is encoded
-WARM_UP_FRAMES = 8
 STARTS = 3  # the quickest counts
 
 
@@ -57,7 +56,7 @@ def decode(trial: Trial) -> Result:
             decoded = sum(isinstance(item, Frame) for item in video.read())
             return replace(clock.result(), frames=decoded)
 
-    return measure(run, trial.seconds, WARM_UP_FRAMES)
+    return measure(run, trial.seconds)
 
 
 def encode(trial: Trial) -> Result:
@@ -70,11 +69,11 @@ def encode(trial: Trial) -> Result:
                 writer.write(frame)
         return replace(clock.result(), frames=frames, held_mb=megabytes(loop))
 
-    return measure(run, trial.seconds, WARM_UP_FRAMES)
+    return measure(run, trial.seconds)
 
 
 def pipeline(trial: Trial) -> Result:
-    from streamer.bench.enhancing import warm_feed, warm_up_frames, with_card_peak
+    from streamer.bench.enhancing import is_slow, warm_feed, with_card_peak
 
     feed, played = warm_feed(trial), Fraction(0)
 
@@ -100,7 +99,7 @@ def pipeline(trial: Trial) -> Result:
         played += Fraction(frames, RATE)
         return replace(clock.result(), gain=gain(last["in"], last["out"]))
 
-    return with_card_peak(measure(run, trial.seconds, warm_up_frames(trial)), trial)
+    return with_card_peak(measure(run, trial.seconds, is_slow(trial)), trial)
 
 
 def transcode(trial: Trial) -> Result:
@@ -125,7 +124,7 @@ def transcode(trial: Trial) -> Result:
             output.mux(stream.encode(None))
         return replace(clock.result(), frames=written)
 
-    return measure(run, trial.seconds, WARM_UP_FRAMES)
+    return measure(run, trial.seconds)
 
 
 def ffmpeg(trial: Trial) -> Result:
@@ -139,7 +138,7 @@ def ffmpeg(trial: Trial) -> Result:
         seconds = re.findall(r"rtime=([\d.]+)s", done.said)[-1]  # its own clock leaves its start-up out
         return Result(frames, max(float(seconds), 0.001), peak_mb=done.peak_mb)
 
-    return measure(run, trial.seconds, WARM_UP_FRAMES)
+    return measure(run, trial.seconds)
 
 
 def start_up(trial: Trial) -> Result:

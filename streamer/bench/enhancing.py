@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from streamer.bench.footage import COLOUR, RATE, endless, gain, make_loop, megabytes
+from streamer.bench.footage import COLOUR, endless, gain, make_loop, megabytes
 from streamer.bench.rows import PAPER_WIDTHS, Result, Trial
 from streamer.bench.timing import Stopwatch, measure
 from streamer.enhancement.engine import Engine
@@ -83,7 +83,7 @@ def pinned_copies(trial: Trial) -> Result:
         torch.cuda.synchronize(device)
         return replace(watch.result(), frames=frames)
 
-    return with_card_peak(measure(run, trial.seconds, RATE), trial)
+    return with_card_peak(measure(run, trial.seconds), trial)
 
 
 def agreement(trial: Trial) -> Result:
@@ -107,9 +107,8 @@ def warm_feed(trial: Trial) -> Processor:
     return engine.open_feed()
 
 
-def warm_up_frames(trial: Trial) -> int:
-    is_slow = trial.row.runs_network_at_full_size and choose_device(trial.settings.device).type != "cuda"
-    return 1 if is_slow else 8
+def is_slow(trial: Trial) -> bool:
+    return trial.row.runs_network_at_full_size and choose_device(trial.settings.device).type != "cuda"
 
 
 def with_card_peak(result: Result, trial: Trial) -> Result:
@@ -157,7 +156,7 @@ def _through(processor: Processor, trial: Trial) -> Result:
         synchronise()
         return replace(watch.result(), gain=gain(frame, (finished + rest)[-1]), held_mb=megabytes(loop))
 
-    return with_card_peak(measure(run, trial.seconds, warm_up_frames(trial)), trial)
+    return with_card_peak(measure(run, trial.seconds, is_slow(trial)), trial)
 
 
 def _samples(processor: Processor, frames: Iterable[Frame]) -> np.ndarray:

@@ -46,7 +46,7 @@ class Run:
         if row.runs_network_at_full_size and row.is_dark and not self.machine["is_cuda"]:
             seconds = self._likely_frame_seconds(row)
             if seconds > self._options.longest_frame:
-                return f"a frame would take about {seconds:.2g} s, which is over --longest-frame"
+                return f"a frame would take about {seconds:.1f} s, which is over --longest-frame"
         return None
 
     def _likely_frame_seconds(self, row: Row) -> float:

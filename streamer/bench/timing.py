@@ -14,18 +14,21 @@ import psutil
 
 from streamer.bench.rows import Result
 
+WARM_UP_FRAMES = 8
+SHORTEST_RUN = 30  # frames; fewer would mostly time the filling and flushing of queues
 MOST_GROWTH = 30  # from one run to the next, in case a short run misleads
 ENOUGH = 0.7  # of the time asked for
 FEWEST_FRAMES = {50: 1, 95: 20, 99: 100}  # for each percentile to mean anything
 SAMPLE_SECONDS = 0.01
 
 
-def measure(run: Callable[[int], Result], seconds: float, warm_up_frames: int) -> Result:
+def measure(run: Callable[[int], Result], seconds: float, is_slow: bool = False) -> Result:
     """Warm up, then do more and more frames until one run lasts about `seconds`. Only that run counts."""
-    result = run(warm_up_frames)
+    warm_up, fewest = (1, 1) if is_slow else (WARM_UP_FRAMES, SHORTEST_RUN)
+    result = run(warm_up)
     while True:
         fitting = math.ceil(result.frames * seconds / result.seconds)
-        result = run(min(fitting, result.frames * MOST_GROWTH))
+        result = run(max(fewest, min(fitting, result.frames * MOST_GROWTH)))
         if result.seconds >= ENOUGH * seconds:
             return result
 
