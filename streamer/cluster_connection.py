@@ -1,8 +1,7 @@
-"""Joins a Ray cluster, or starts one that no other machine or user can reach and that contacts nobody."""
+"""Joins a Ray cluster, or starts one that no other machine can reach and that contacts nobody."""
 
 import logging
 import os
-import secrets
 import signal
 import socket
 import threading
@@ -20,10 +19,11 @@ except ImportError:
     raise UsageError("--ray needs an extra: in streamer's folder, run pip install '.[ray]'") from None
 
 from ray._private import ray_constants
-from ray._private.authentication_test_utils import reset_auth_token_state
 
 CONNECT_SECONDS = 10
 OBJECT_STORE_BYTES = 100 * 2**20  # only names and figures pass through it
+# With clusters off, every process listens on loopback alone.
+PRIVATE = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0", "RAY_USAGE_STATS_ENABLED": "0"}
 FORM = "--ray takes local, auto, or the HOST:PORT of a cluster that this machine belongs to"
 
 
@@ -46,8 +46,13 @@ def connected(address: str, **options: Any) -> Iterator[None]:
         stack.enter_context(
             patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
         )
+        # It would print pages of a lost machine's log, where we have a line to say.
+        stack.enter_context(patch("ray._private.worker.listen_error_messages"))
         if address == "local":
-            stack.enter_context(_kept_private())
+            stack.enter_context(patch.dict(os.environ, PRIVATE))
+            # The dashboard's process has no switch. It starts even when the dashboard and usage reports
+            # are off, and then probes the metadata servers of three clouds.
+            stack.enter_context(patch("ray._private.node.Node.start_api_server"))
             options |= {"include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
             options |= {"resources": {"TPU": 0}}  # or it asks the cloud's metadata server about them
         else:
@@ -64,7 +69,8 @@ def _init(address: str, options: dict[str, Any]) -> None:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
     except ray.exceptions.AuthenticationError:
         raise StreamerError(
-            f"the Ray cluster at {address} needs its token: set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN"
+            f"Ray's token for {address} is missing or wrong: set RAY_AUTH_TOKEN, "
+            "or RAY_AUTH_MODE=disabled if the cluster has none"
         ) from None
     except ConnectionError:
         found = (
@@ -76,24 +82,6 @@ def _init(address: str, options: dict[str, Any]) -> None:
     finally:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Ray puts its own in place
-
-
-@contextmanager
-def _kept_private() -> Iterator[None]:
-    environment = {
-        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # every process then listens on loopback alone
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_AUTH_MODE": "token",  # whoever can connect can run code as us
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-    }
-    try:
-        # The dashboard's process has no switch. It starts even when the dashboard and usage reports
-        # are off, and then probes the metadata servers of three clouds.
-        with patch.dict(os.environ, environment), patch("ray._private.node.Node.start_api_server"):
-            reset_auth_token_state()
-            yield
-    finally:
-        reset_auth_token_state()
 
 
 def _knock(address: str) -> None:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import ray
 from clips import contents, times, write_clip
 from PIL import Image
 
@@ -75,6 +77,14 @@ def on_ray(progress, **settings):
     return run_job("in", "out", Settings(ray="auto", device="cpu", **settings), progress=progress)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def token():
+    """Or Ray would leave one in the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        yield
+
+
 @pytest.fixture(scope="class")
 def cluster():
     with connected("local", num_cpus=4):
@@ -118,7 +128,7 @@ class TestOnACluster:
         assert (again.done, len(again.already_done)) == ([], 7)
 
     def test_native_mode_gives_the_same_bytes_too(self):
-        make(a=1, b=5)
+        make(a=1, b=2)
         enhance("in", "plain", device="cpu", mode="native")
         on_ray(lambda *report: None, mode="native")
         assert contents(Path("out")) == contents(Path("plain"))
@@ -133,6 +143,16 @@ class TestOnACluster:
 
         assert "2 workers were lost" in on_ray(progress).failed["in/a.mp4"]
         assert list(contents(Path("out"))) == ["b.png"]
+
+    def test_another_program_joins_by_address_only_with_the_token(self):
+        make(a=1)
+        address = ray.get_runtime_context().gcs_address
+        arguments = [sys.executable, "-c", COMMAND, "in", "out", "--ray", address]
+        stranger = os.environ | {"RAY_AUTH_TOKEN": "wrong"}
+        refused = subprocess.run(arguments, env=stranger, capture_output=True, text=True)
+        assert refused.returncode == 1 and "is missing or wrong" in refused.stderr
+        subprocess.run(arguments, check=True)
+        assert list(contents(Path("out"))) == ["a.png"]
 
     @pytest.mark.parametrize("unshared", ["in", "out"])
     def test_storage_that_a_worker_lacks_is_named(self, unshared):
@@ -169,7 +189,7 @@ def test_a_local_cluster_is_private_and_stops_cleanly():
 
     assert ends and all(ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback for end in ends)
     assert "raylet" in programs and "dashboard.py" not in programs
-    assert (environment["RAY_USAGE_STATS_ENABLED"], environment["RAY_AUTH_MODE"]) == ("0", "token")
+    assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
     assert (command.returncode, report.splitlines()[1:]) == (130, ["streamer: stopped"])
     left = psutil.wait_procs(family[1:], timeout=30)[1]
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
@@ -197,7 +217,7 @@ def test_a_dead_address_is_named(capsys):
         ("in/a.png", {"ray": "local"}, "in/a.png is a single file"),
         ("in", {"ray": "local", "device": "cuda:1"}, "give --device cuda"),
         ("in", {"ray": "local", "model": "missing"}, "unknown model"),
-        *[("in", {"ray": ray}, "HOST:PORT") for ray in ("", "locl", "ray://127.0.0.1:1", "127.0.0.1:x")],
+        *[("in", {"ray": bad}, "HOST:PORT") for bad in ("", "locl", "ray://127.0.0.1:1", "127.0.0.1:x")],
     ],
 )
 def test_a_wrong_request_is_refused_before_ray_starts(source, settings, message):
