@@ -53,7 +53,10 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: list[str] | None = None) -> int:
     if arguments is not None:
         return _main(arguments)
+    # A full collection walks all of torch. Made while it loads and at exit, they cost half a second.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     code = _main(sys.argv[1:])
+    gc.freeze()
     if any(thread.daemon for thread in threading.enumerate()):
         # A live job may leave a stage blocked inside FFmpeg or torch, which Python's shutdown can crash.
         sys.stdout.flush()
@@ -68,9 +71,9 @@ def _main(arguments: list[str]) -> int:
                 import_module(COMMANDS[arguments[0]][0]).main(arguments[1:])
                 return 0
             return _enhance(arguments)
-    except Stopped as stop:
+    except KeyboardInterrupt as stop:  # Ray turns ours into a plain one
         _report("stopped", stop)
-        return SIGNALLED + stop.args[0]
+        return SIGNALLED + (stop.args[0] if isinstance(stop, Stopped) else signal.SIGINT)
     except (StreamerError, OSError, MemoryError) as error:
         _report(explain(error), error)
         return MISUSED if isinstance(error, UsageError) else FAILED

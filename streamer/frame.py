@@ -1,5 +1,6 @@
 """The one frame type that sources make, enhancement changes and sinks take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -38,7 +39,7 @@ class Colour:
     @property
     def from_rgb(self) -> np.ndarray:
         """The 3x3 matrix that takes a column of R, G and B to Y, Cb and Cr."""
-        red, blue = RED_AND_BLUE_WEIGHTS.get(self.matrix, (0.299, 0.114))
+        red, blue = self._red_and_blue
         luma = np.array([red, 1 - red - blue, blue])
         cb, cr = ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)
         return np.array([luma, cb, cr], np.float32)
@@ -46,6 +47,17 @@ class Colour:
     @property
     def to_rgb(self) -> np.ndarray:
         return np.linalg.inv(self.from_rgb)
+
+    @property
+    def chroma_weights(self) -> tuple[float, float, float, float]:
+        """The entries of `to_rgb` that vary: Cr's part in red, Cb's and Cr's in green, and Cb's in blue."""
+        red, blue = self._red_and_blue
+        in_red, in_blue, green = 2 - 2 * red, 2 - 2 * blue, 1 - red - blue
+        return in_red, -blue * in_blue / green, -red * in_red / green, in_blue
+
+    @property
+    def _red_and_blue(self) -> tuple[float, float]:
+        return RED_AND_BLUE_WEIGHTS.get(self.matrix, (0.299, 0.114))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +86,12 @@ class Frame:
     @property
     def chroma_steps(self) -> tuple[int, int]:
         """Luma rows and columns to one of chroma: (2, 2) is 4:2:0."""
-        rows, columns = self.planes[1].shape
-        return 1 if rows == self.height else 2, 1 if columns == self.width else 2
+        return steps_between(self.planes[0].shape, self.planes[1].shape)
+
+
+def steps_between(luma: Sequence[int], chroma: Sequence[int]) -> tuple[int, int]:
+    """`Frame.chroma_steps`, from the shapes of the planes."""
+    return 1 if chroma[0] == luma[0] else 2, 1 if chroma[1] == luma[1] else 2
 
 
 RGB_COLOUR = Colour(full_range=True, bits=16)

@@ -48,6 +48,10 @@ class Settings(Schema):
     smoothing: float = option(1.0, "how slowly brightness adapts; 0 turns smoothing off", "SECONDS", ge=0)
     denoise: float = option(1.0, "1 follows the measured noise; 0 turns it off", "0..2", ge=0, le=2)
     device: str = option("auto", "where to compute", "auto|cpu|cuda[:N]|mps")
+    accelerate: bool = option(
+        False,
+        "on an NVIDIA card: compiled kernels, half precision, NVDEC and NVENC; no card has run this yet",
+    )
 
     codec: str | None = option(
         None, "h264, hevc, av1, vp9 or an FFmpeg encoder (default: suits the file)", "NAME"
@@ -129,6 +133,10 @@ class Settings(Schema):
         if isinstance(number, bool):  # YAML's `crf: no` would otherwise mean 0, which is lossless
             raise ValueError("should be a number")
         return number
+
+    @property
+    def uses_card_codecs(self) -> bool:
+        return self.accelerate and self.device not in ("cpu", "mps")
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         """Raise if any of these settings is in use."""

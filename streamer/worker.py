@@ -19,8 +19,9 @@ from streamer.media import PICTURE_FORMATS
 from streamer.outputs import Inputs, check_output, completed
 from streamer.pipeline import Figures, Processor, run_pipeline
 from streamer.settings import LIVE_ONLY, Settings
-from streamer.shaping import SideBySide
+from streamer.shaping import SideBySide, even
 from streamer.sinks import picture as picture_sink
+from streamer.sinks.codecs import with_card_encoder
 from streamer.sinks.containers import container_for
 from streamer.sinks.partial import Continuation, PartialFile
 from streamer.sinks.video import VideoWriter
@@ -40,7 +41,16 @@ Outputs = dict[Path, Path]  # by input
 Outcomes = Iterator[tuple[Path, Summary | str | None]]
 
 WARM_UP = 1  # seconds enhanced and thrown away before a resumed job's seam, to settle brightness and noise
-SETTINGS_THAT_LEAVE_NO_TRACE = {"overwrite", "resume", "stats", "quiet", "device", "ray", *LIVE_ONLY}
+SETTINGS_THAT_LEAVE_NO_TRACE = {
+    "overwrite",
+    "resume",
+    "stats",
+    "quiet",
+    "device",
+    "accelerate",
+    "ray",
+    *LIVE_ONLY,
+}
 
 
 def is_picture(path: Path) -> bool:
@@ -118,14 +128,16 @@ class Worker:
         )
 
     def _video(self, source: Path, destination: Path) -> Summary:
-        settings, partial, job = self._settings, PartialFile(destination), self._fingerprint(source)
-        container_for(destination)
+        settings, partial, kind = self._settings, PartialFile(destination), container_for(destination)
         for path in partial.paths:
             self._inputs.protect(path)
-        resumes = partial.check(job, settings.resume, settings.overwrite)
         duration = None if settings.duration is None else Fraction(str(settings.duration))
-        with closing(VideoFile(source, Fraction(str(settings.start)), duration)) as video:
+        start = Fraction(str(settings.start))
+        with closing(VideoFile(source, start, duration, settings.uses_card_codecs)) as video:
             shape = SideBySide.format_for(video.format) if settings.compare else video.format
+            settings = with_card_encoder(settings, kind, even(shape.width), even(shape.height))
+            job = _fingerprint(source, settings)
+            resumes = partial.check(job, settings.resume, settings.overwrite)
             writer = VideoWriter(partial.path, shape, video, settings)
             feed = self.engine.open_feed()
             processor: Processor = SideBySide(feed, shape.orientation) if settings.compare else feed
@@ -174,14 +186,15 @@ class Worker:
             damage=_reported(source, damage),
         )
 
-    def _fingerprint(self, source: Path) -> object:
-        """Everything that must be the same for two jobs to make one file between them."""
-        status = source.stat()
-        return {
-            "source": [source.name, status.st_size, status.st_mtime_ns],
-            "settings": self._settings.model_dump(mode="json", exclude=SETTINGS_THAT_LEAVE_NO_TRACE),
-            "encoders": av.__version__,
-        }
+
+def _fingerprint(source: Path, settings: Settings) -> object:
+    """Everything that must be the same for two jobs to make one file between them."""
+    status = source.stat()
+    return {
+        "source": [source.name, status.st_size, status.st_mtime_ns],
+        "settings": settings.model_dump(mode="json", exclude=SETTINGS_THAT_LEAVE_NO_TRACE),
+        "encoders": av.__version__,
+    }
 
 
 def _announced(source: Path, omissions: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Stand-ins for CUDA streams and events that put off all work until something waits for it.
+"""Stand-ins for CUDA streams, events and graphs that put off all work until something waits for it.
 
 That is the worst schedule a GPU is allowed, so code that lacks a wait reads junk.
 """
@@ -79,6 +79,18 @@ def stream(current):
         yield
 
 
+class CUDAGraph(Stream):
+    """Replays the captured operations, on the very tensors that they were captured with."""
+
+    def replay(self):
+        for operation in self.queued:
+            operation()
+
+
+def graph(captured, stream, capture_error_mode):
+    return Deferring(captured)
+
+
 def install(monkeypatch):
-    for stand_in in (Stream, Event, stream):
+    for stand_in in (Stream, Event, stream, CUDAGraph, graph):
         monkeypatch.setattr(torch.cuda, stand_in.__name__, stand_in)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import weakref
 from dataclasses import replace
+from functools import cache, partial
 
 import lazy_cuda
 import pytest
@@ -12,10 +13,12 @@ import torch
 from footage import enhanced, largest_difference, padded, scene, through, video_of
 
 from streamer import UsageError
+from streamer.enhancement import runners
 from streamer.enhancement.engine import Engine
 from streamer.enhancement.feed import Feed
-from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, CudaLane
+from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
+from streamer.enhancement.runners import AcceleratedRunner, Runner
 from streamer.frame import Colour
 from streamer.models.devices import choose_device
 from streamer.models.storage import load_weights
@@ -115,7 +118,9 @@ def dark_then_lit_then_dark():
 
 def open_feed(model, mode, device):
     planner = Planner(strength=1, smoothing=1, denoise=1, every_frame=True)
-    return Feed(load_weights(model)[0].to(device), planner, CudaLane(device), is_native=mode == "native")
+    return Feed(
+        load_weights(model)[0].to(device), planner, CudaLane(device), Runner(), is_native=mode == "native"
+    )
 
 
 @pytest.mark.parametrize("model", ["dadnet", "fcanet"])
@@ -126,6 +131,44 @@ def test_the_whole_enhancement_matches_the_cpu(device, model, mode):
     # Recent cards convolve with 10-bit mantissas, which can tip a second code.
     allowed = 2 if device.type == "cuda" else 1
     assert largest_difference(through(open_feed(model, mode, device), frames), expected) <= allowed
+
+
+@pytest.mark.parametrize(
+    ("model", "mode"), [("dadnet", "guided"), ("dadnet", "native"), ("fcanet", "native")]
+)
+def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model, mode, monkeypatch):
+    graphs = []
+    if device.type == "cpu":  # the same tracing, without the minutes that generating code takes
+        backend = partial(
+            torch.compile, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph
+        )
+        monkeypatch.setattr(runners, "_compiled", cache(backend))
+        torch.compiler.reset()
+    frames = dark_then_lit_then_dark()
+    planner = Planner(strength=1, smoothing=1, denoise=1, every_frame=True)
+    network, runner = load_weights(model)[0].to(device), AcceleratedRunner(device)
+    feed = Feed(network, planner, BlockingLane(device), runner, is_native=mode == "native")
+    assert (
+        largest_difference(through(feed, frames), enhanced(frames, model=model, mode=mode, refresh="every"))
+        <= 2
+    )
+    assert device.type == "cuda" or len(graphs) == {"guided": 2, "native": 3}[mode]
+
+
+def test_a_graph_is_captured_once_and_takes_new_tensors_and_numbers(device, monkeypatch):
+    calls, runner = [], AcceleratedRunner(device)
+
+    def step(values, gain):
+        calls.append(values.shape)
+        return values * gain
+
+    monkeypatch.setattr(runners, "MOST_GRAPHS", 1)
+    results = [
+        runner.small(step, torch.full((size,), 2.0 + n, device=device), 1.0 + n)
+        for n, size in enumerate([1, 1, 1, 2])
+    ]
+    assert [result.tolist() for result in results] == [[2], [6], [12], [20, 20]]
+    assert calls == [(1,), (1,), (2,)]  # to warm up, to capture, and past the limit on graphs
 
 
 @pytest.mark.parametrize("model", ["dadnet", "fcanet"])
@@ -141,7 +184,9 @@ def test_no_tensor_is_left_on_the_host(model, mode):
         dark_then_lit_then_dark()[0],
         Planner(strength=1, smoothing=1, denoise=1, every_frame=True),
     )
-    planes = Feed(load_weights(model)[0].to("meta"), planner, ShapesOnly(), mode == "native").submit(frame)
+    planes = Feed(
+        load_weights(model)[0].to("meta"), planner, ShapesOnly(), Runner(), is_native=mode == "native"
+    ).submit(frame)
     assert [(plane.shape, plane.dtype) for plane in planes] == [(p.shape, torch.uint8) for p in frame.planes]
 
 
@@ -161,12 +206,14 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
 
 
 @needs_cuda
-def test_default_settings_keep_frames_in_flight_on_the_card():
-    engine = Engine(Settings())
+@pytest.mark.parametrize("accelerate", [False, True])
+def test_default_settings_keep_frames_in_flight_on_the_card(accelerate):
+    engine, (first, *rest) = Engine(Settings(accelerate=accelerate)), dark_then_lit_then_dark()
     feed = engine.open_feed()
     assert "cuda" in engine.description
-    assert feed.submit(dark_then_lit_then_dark()[0]) == []
-    assert len(feed.drain()) == 1
+    assert ("accelerated" in engine.description) == accelerate
+    assert feed.submit(first) == []
+    assert largest_difference(through(feed, rest), enhanced([first, *rest], refresh="every")) <= 2
 
 
 def test_enhancement_needs_no_codecs_and_no_training_code():

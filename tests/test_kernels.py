@@ -7,11 +7,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamer.compiling import compiled
+from streamer.enhancement.engine import Engine
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import BlockingLane
 from streamer.enhancement.planner import Planner
+from streamer.enhancement.runners import Runner
 from streamer.frame import BT601, BT709, BT2020, Colour
 from streamer.models.storage import load_weights
+from streamer.settings import Settings
 
 NETWORK, _ = load_weights("dadnet")
 
@@ -37,11 +40,22 @@ def test_the_kernels_are_within_one_grey_level_of_the_reference(size, steps, col
 
     def run(kind):
         planner = Planner(strength=1, smoothing=1, denoise=denoise, every_frame=False)
-        return through(kind(NETWORK, planner, BlockingLane(torch.device("cpu")), is_native=False), frames)
+        return through(
+            kind(NETWORK, planner, BlockingLane(torch.device("cpu")), Runner(), is_native=False), frames
+        )
 
     fused = run(FusedFeed)
     assert largest_difference(fused, run(Feed)) <= 1
     assert largest_difference(fused, frames) > 10
+
+
+def test_a_result_keeps_its_memory_while_any_view_of_it_is_held():
+    frames = video_of([scene() / 7] * 5, noise=4)
+    feed = Engine(Settings(device="cpu")).open_feed()
+    row = feed.submit(frames[0])[0].planes[0][5]
+    before, addresses = row.copy(), {feed.submit(frame)[0].planes[0].ctypes.data for frame in frames[1:]}
+    assert np.array_equal(row, before)
+    assert len(addresses) == 1
 
 
 def test_a_kernel_compiles_where_it_cannot_be_cached():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from footage import enhanced, frame_of, lumas, scene
+from footage import enhanced, frame_of, lumas, scene, video_of
 
 from streamer.enhancement import grid
 from streamer.enhancement.guards import restrain
@@ -106,6 +106,14 @@ def test_a_vivid_sky_keeps_its_hue(model):
     red, green, blue = to_rgb(result)[8:32].mean(axis=(0, 1))
     assert (green - red) / (blue - red) == pytest.approx(0.21 / 0.76, abs=0.02)
     assert blue - red > 150
+
+
+@pytest.mark.parametrize("model", ["dadnet", "fcanet"])
+def test_weights_made_for_thumbnails_expose_alike_in_native_mode(model):
+    frames = video_of([scene(size=(480, 288)) / 9], noise=2)
+    guided, native = (lumas(enhanced(frames, model=model, mode=mode)) for mode in ("guided", "native"))
+    assert abs(guided.mean() - native.mean()) < 2
+    assert not np.array_equal(guided, native)
 
 
 def test_darkness_around_a_subject_is_not_taken_for_bars():

@@ -264,6 +264,31 @@ def test_unsuitable_encoder_settings_are_refused(output, options, message, here)
     assert [path.name for path in here.iterdir()] == ["in.mp4"]
 
 
+def test_acceleration_does_without_a_card_that_will_not_open(capfd):
+    write_clip("in.mp4")
+    enhance("in.mp4", "out.mp4", accelerate=True)
+    assert numbers("out.mp4") == list(range(10))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("output", "options", "stored"),
+    [
+        ("out.mp4", {"accelerate": True}, "mpeg4"),
+        ("out.mp4", {}, "h264"),
+        ("out.mp4", {"accelerate": True, "device": "cpu"}, "h264"),
+        ("out.mp4", {"accelerate": True, "crf": 0}, "h264"),
+        ("out.webm", {"accelerate": True}, "vp9"),
+    ],
+)
+def test_a_cards_encoder_only_replaces_the_default_h264(output, options, stored, monkeypatch):
+    monkeypatch.setattr("streamer.sinks.codecs.CARD_ENCODER", "mpeg4")  # which opens anywhere
+    write_clip("in.mp4")
+    enhance("in.mp4", output, **options)
+    with av.open(output) as container:
+        assert container.streams.video[0].codec_context.codec.canonical_name == stored
+
+
 def test_a_frame_past_the_limit_is_refused_from_its_header():
     Path("in.y4m").write_bytes(b"YUV4MPEG2 W16000 H9000 F25:1 Ip C420\nFRAME\n" + bytes(1000))
     with pytest.raises(StreamerError, match="limit of 40 megapixels"):

@@ -20,7 +20,7 @@ from streamer.frame import Frame
 from streamer.libav import file_url, wrap_planes
 from streamer.pipeline import run_pipeline
 from streamer.settings import Settings
-from streamer.sinks.codecs import choose_encoder, encoder_options
+from streamer.sinks.codecs import choose_encoder, encoder_options, with_card_encoder
 from streamer.sinks.containers import MP4
 from streamer.sinks.video import VideoWriter
 from streamer.sources.video import VideoFile
@@ -30,7 +30,7 @@ STARTS = 3  # the quickest counts
 
 
 def encoder_for(settings: Settings) -> tuple[str, dict[str, str]]:
-    """The encoder of every row, and its options."""
+    """The encoder and its options. With `accelerate`, only our own rows may swap it for NVENC."""
     name = choose_encoder(settings, MP4).name
     return name, encoder_options(name, settings, MP4) | {"bf": "0"}
 
@@ -51,7 +51,7 @@ def write_loop(trial: Trial) -> Result:
 
 def decode(trial: Trial) -> Result:
     def run(frames: int) -> Result:
-        with closing(VideoFile(_clip(trial, frames))) as video:
+        with closing(_read(trial, frames)) as video:
             clock = Stopwatch()
             decoded = sum(isinstance(item, Frame) for item in video.read())
             return replace(clock.result(), frames=decoded)
@@ -170,12 +170,17 @@ def _succeeded(done: Finished) -> Finished:
 
 @contextmanager
 def _files(trial: Trial, frames: int) -> Iterator[tuple[VideoFile, VideoWriter]]:
+    settings = with_card_encoder(trial.settings, MP4, *trial.row.size)
     with (
-        closing(VideoFile(_clip(trial, frames))) as video,
-        closing(VideoWriter(_output(trial), video.format, video, trial.settings)) as writer,
+        closing(_read(trial, frames)) as video,
+        closing(VideoWriter(_output(trial), video.format, video, settings)) as writer,
     ):
         writer.start()
         yield video, writer
+
+
+def _read(trial: Trial, frames: int) -> VideoFile:
+    return VideoFile(_clip(trial, frames), on_card=trial.settings.uses_card_codecs)
 
 
 def _clip(trial: Trial, frames: int) -> Path:

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from streamer.bench import report
@@ -13,7 +14,7 @@ from streamer.outputs import Inputs, check_output, write_json
 from streamer.settings import Settings
 from streamer.summary import counted
 
-SETTINGS = ("device", "refresh", "denoise", "codec", "crf", "preset")
+SETTINGS = ("device", "accelerate", "refresh", "denoise", "codec", "crf", "preset")
 
 
 def main(arguments: list[str]) -> None:
@@ -63,10 +64,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--overwrite", action="store_true", help="replace that file")
     for name in SETTINGS:
         field = Settings.model_fields[name]
-        add(
-            f"--{name}",
-            default=argparse.SUPPRESS,
-            metavar=field.title or "auto|every",
-            help=field.description,
-        )
+        flag = partial(add, f"--{name}", default=argparse.SUPPRESS, help=field.description)
+        if field.annotation is bool:
+            flag(action="store_true")
+        else:
+            flag(metavar=field.title or "auto|every")
     return parser

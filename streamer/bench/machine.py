@@ -12,6 +12,7 @@ import torch
 
 from streamer.bench.enhancing import warm_feed
 from streamer.bench.rows import Trial
+from streamer.cores import usable_cores
 from streamer.models.devices import choose_device, describe_device
 
 BUSY_SECONDS = 0.3
@@ -20,10 +21,9 @@ BUSY_SECONDS = 0.3
 def describe(trial: Trial) -> dict[str, Any]:
     device = choose_device(trial.settings.device)
     warm_feed(trial)  # so that no row's memory includes compiling the kernels
-    process = psutil.Process()
     found = {
         "cpu": _processor(),
-        "cores": len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count(),
+        "cores": usable_cores(),
         "instructions": torch.backends.cpu.get_cpu_capability(),
         "busy_percent": psutil.cpu_percent(BUSY_SECONDS),  # with other work
         "memory_gb": round(psutil.virtual_memory().total / 1e9),

@@ -6,6 +6,7 @@ import torch
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
+from streamer.enhancement.runners import AcceleratedRunner, Runner
 from streamer.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
@@ -24,8 +25,10 @@ class Engine:
             network, card = load_weights(settings.model)
             self._loaded[key] = network.to(self._device), card
         self._network, card = self._loaded[key]
-        self._mode = settings.mode or card.mode
-        self.description = f"{card.architecture.name}, {self._mode}, on {describe_device(self._device)}"
+        self._mode, self._made_for = settings.mode or card.mode, card.mode
+        self._is_accelerated = settings.accelerate and self._device.type == "cuda"
+        place = "accelerated " * self._is_accelerated + f"on {describe_device(self._device)}"
+        self.description = f"{card.architecture.name}, {self._mode}, {place}"
 
     def sibling(self, settings: Settings) -> "Engine":
         """An engine for other settings. Between siblings, a model is loaded once for each device."""
@@ -50,4 +53,12 @@ class Engine:
             every_frame=settings.refresh == "every" or not is_fused,
         )
         lane = CudaLane(device) if device.type == "cuda" else BlockingLane(device)
-        return (FusedFeed if is_fused else Feed)(self._network, planner, lane, is_native)
+        runner = AcceleratedRunner(device) if self._is_accelerated else Runner()
+        return (FusedFeed if is_fused else Feed)(
+            self._network,
+            planner,
+            lane,
+            runner,
+            is_native=is_native,
+            is_made_for_native=self._made_for == "native",
+        )

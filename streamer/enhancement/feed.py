@@ -13,7 +13,8 @@ from streamer.enhancement.lanes import BlockingLane, CudaLane
 from streamer.enhancement.looks import Look
 from streamer.enhancement.memory import require_room
 from streamer.enhancement.planner import Plan, Planner
-from streamer.enhancement.reference import Denoiser, apply_grid, to_codes, to_floats
+from streamer.enhancement.reference import Past, clean, light, no_past
+from streamer.enhancement.runners import Runner
 from streamer.enhancement.scene import thumbnail_shape
 from streamer.frame import Colour, Frame
 from streamer.models.network import Network
@@ -26,12 +27,22 @@ class Feed:
     """Enhances frames with torch, on any device. Frames come back in order, perhaps a few calls later."""
 
     def __init__(
-        self, network: Network, planner: Planner, lane: BlockingLane | CudaLane, is_native: bool
+        self,
+        network: Network,
+        planner: Planner,
+        lane: BlockingLane | CudaLane,
+        runner: Runner,
+        *,
+        is_native: bool,
+        is_made_for_native: bool = False,
     ) -> None:
-        self._network, self.planner, self._lane, self._is_native = network, planner, lane, is_native
+        self.planner, self._lane, self._is_native, self._runner = planner, lane, is_native, runner
+        self._is_made_for_native = is_made_for_native
+        self._network = runner.for_whole_planes(network) if is_native else network
+        self._bytes_per_pixel = PASS_BYTES_PER_PIXEL + network.bytes_per_pixel * is_native
         self._device = next(network.parameters()).device
         self._roomy_pixels = 0
-        self._denoisers: list[Denoiser] = []
+        self._pasts: list[Past] = []
         self.network_runs = 0
         self.network_size = (0, 0)  # width, height
 
@@ -41,7 +52,7 @@ class Feed:
         if plan is None:
             return self._lane.submit(frame, None)
         if plan.is_fresh:
-            self._look = Look(self._network, frame.colour, self._device)
+            self._look = Look(self._network, frame.colour, self._device, self._runner)
         if plan.thumbnail is not None or self._is_native:
             height, width = (
                 frame.planes[0].shape if self._is_native else thumbnail_shape(frame.height, frame.width)
@@ -54,9 +65,8 @@ class Feed:
 
     def _enhance(self, frame: Frame, plan: Plan) -> list[Frame]:
         if frame.width * frame.height > self._roomy_pixels:
-            network_bytes = self._network.bytes_per_pixel if self._is_native else 0
             remedy = "--mode guided" if self._is_native else "--device cpu"
-            require_room(frame, PASS_BYTES_PER_PIXEL + network_bytes, self._device, remedy)
+            require_room(frame, self._bytes_per_pixel, self._device, remedy)
             self._roomy_pixels = frame.width * frame.height
         try:
             return self._lane.submit(frame, partial(self._render, plan, frame.colour))
@@ -64,15 +74,12 @@ class Feed:
             raise MemoryError from error
 
     def _render(self, plan: Plan, colour: Colour, codes: Sequence[Tensor]) -> list[Tensor]:
-        planes = to_floats(codes, colour)
-        if plan.denoising:
-            if plan.is_fresh:
-                self._denoisers = [Denoiser(plane) for plane in planes]
-            steps = zip(self._denoisers, planes, plan.denoising, strict=True)
-            planes = [denoise(plane, how) for denoise, plane, how in steps]
+        if plan.is_fresh and plan.denoising:
+            self._pasts = [no_past(plane) for plane in codes]
+        planes, self._pasts = self._runner.large(clean, codes, colour, self._pasts, plan.denoising)
         if self._is_native:
-            return to_codes(self._look.native(planes, plan), colour)
-        return to_codes(apply_grid(planes, self._look.guided(plan), colour, plan.faint_chroma), colour)
+            return self._look.native(planes, plan, needs_thumbnail=not self._is_made_for_native)
+        return self._runner.large(light, planes, self._look.guided(plan), colour, plan.faint_chroma)
 
 
 class FusedFeed(Feed):

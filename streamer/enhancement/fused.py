@@ -1,15 +1,17 @@
 """The memory and arguments of the CPU kernels."""
 
 import math
+import weakref
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from streamer.enhancement import kernels, noise
-from streamer.enhancement.grid import hinges
+from streamer.enhancement.grid import KNOTS, hinges
 from streamer.enhancement.noise import Denoising
 from streamer.enhancement.reference import rounding
+from streamer.enhancement.vectors import LANES
 from streamer.frame import Frame, Planes
 
 
@@ -18,17 +20,20 @@ class FusedPass:
 
     def __init__(self, like: Frame, is_denoising: bool) -> None:
         self._memory = [_allocate(plane.shape, is_denoising) for plane in like.planes]
-        self._lines = _aligned(4, -(-like.width // 16) * 16)
-        self._to_rgb = np.ascontiguousarray(like.colour.to_rgb)
+        self._results = [_Recycler(_whole_blocks(plane.shape), plane.dtype) for plane in like.planes]
+        self._lines = _aligned(4, _whole_blocks(like.planes[0].shape)[1] + kernels.MARGIN)
+        self._chroma_weights = like.colour.chroma_weights
 
     def __call__(
         self, frame: Frame, grid: Tensor, denoising: list[Denoising] | None, faint_chroma: float
     ) -> Planes:
         colour = frame.colour
-        luma, cb, cr = (
+        planes = [
             kernels.Plane(
-                codes=_with_padding(plane),
-                result=np.empty(plane.shape, plane.dtype),
+                width=plane.shape[1],
+                height=plane.shape[0],
+                codes=_padded(plane),
+                result=self._results[index].take(),
                 zero=np.float32(colour.zeros[index]),
                 span=np.float32(colour.spans[index]),
                 top=np.float32(2**colour.bits - 1),
@@ -38,29 +43,50 @@ class FusedPass:
                 **self._memory[index],
             )
             for index, plane in enumerate(frame.planes)
-        )
-        curves = hinges(grid).permute(0, 2, 3, 1).contiguous().numpy()
+        ]
+        curves = np.zeros((2, *grid.shape[2:], LANES), np.float32)
+        curves[..., : len(KNOTS)] = hinges(grid).permute(0, 2, 3, 1).numpy()
         kernels.sweep(
-            luma,
-            cb,
-            cr,
+            *planes,
             curves,
-            self._to_rgb,
+            self._chroma_weights,
             np.float32(faint_chroma),
             np.empty_like(curves[0, 0]),
             self._lines,
         )
-        return luma.result, cb.result, cr.result
+        luma, cb, cr = (plane.result[: plane.height, : plane.width] for plane in planes)
+        return luma, cb, cr
+
+
+class _Recycler:
+    """Arrays whose memory is used again once nothing refers to them. Fresh memory costs page faults."""
+
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype) -> None:
+        self._shape, self._dtype = shape, dtype
+        self._spare: list[bytearray] = []
+
+    def take(self) -> np.ndarray:
+        memory = (
+            self._spare.pop() if self._spare else bytearray(math.prod(self._shape) * self._dtype.itemsize)
+        )
+        array = np.frombuffer(memory, self._dtype)  # the base of every view that is made of it
+        weakref.finalize(array, self._spare.append, memory)
+        return array.reshape(self._shape)
+
+
+def _whole_blocks(shape: tuple[int, ...]) -> tuple[int, int]:
+    return shape[0] + shape[0] % 2, shape[1] + -shape[1] % kernels.STRIDE
 
 
 def _allocate(shape: tuple[int, ...], is_denoising: bool) -> dict[str, np.ndarray]:
-    past, line = shape if is_denoising else (0, 0), shape[1] + 2 * kernels.MARGIN
+    (rows, columns), margins = _whole_blocks(shape), 2 * kernels.MARGIN
     return {
-        "rounding": rounding(shape[1], torch.device("cpu")).numpy(),
-        "estimate": _aligned(*past),
-        "uncertainty": _aligned(*past, fill=noise.UNKNOWN),
-        "rings": _aligned(1 + len(noise.SPACINGS), kernels.RING_ROWS, line),
-        "rows": _aligned(3, line),
+        "rounding": rounding((4, LANES), torch.device("cpu")).numpy(),
+        "estimate": _aligned(rows * is_denoising, columns),
+        "uncertainty": _aligned(rows * is_denoising // 2, columns // 2, fill=noise.UNKNOWN),
+        "blocks": _aligned(kernels.BLOCK_RINGS, kernels.RING_ROWS, columns // 2 + margins),
+        "pixels": _aligned(kernels.RING_ROWS, columns + margins),
+        "clean": _aligned(columns + margins),
     }
 
 
@@ -71,13 +97,16 @@ def _aligned(*shape: int, fill: float = 0) -> np.ndarray:
     return floats[-floats.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
-def _with_padding(plane: np.ndarray) -> np.ndarray:
-    """A view that takes in each row's padding, since Numba vectorises only contiguous arrays.
+def _padded(plane: np.ndarray) -> np.ndarray:
+    """The plane in whole blocks, with contiguous rows. At the usual sizes of video, this copies nothing.
 
-    The kernels never read the padding. The view is always read-only, as a writable one would be
-    another type to compile for.
+    The view takes in any padding between rows, and is always read-only: otherwise Numba would have
+    several types of array to compile for.
     """
-    if plane.strides[1] != plane.itemsize or plane.strides[0] < plane.shape[1] * plane.itemsize:
-        plane = plane.copy()
-    shape = (len(plane), plane.strides[0] // plane.itemsize)
+    rows, columns = _whole_blocks(plane.shape)
+    has_plain_rows = plane.strides[1] == plane.itemsize and plane.strides[0] >= columns * plane.itemsize
+    if (rows, columns) != plane.shape or not has_plain_rows:
+        missing = (0, rows - plane.shape[0]), (0, columns - plane.shape[1])
+        plane = np.ascontiguousarray(np.pad(plane, missing, mode="edge"))
+    shape = (rows, plane.strides[0] // plane.itemsize)
     return np.lib.stride_tricks.as_strided(plane, shape, plane.strides, writeable=False)

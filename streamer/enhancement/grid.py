@@ -10,6 +10,7 @@ After Chen, Adams, Wadhwa and Hasinoff, "Bilateral Guided Upsampling", 2016.
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -23,11 +24,19 @@ LOCAL_DOUBT = 6.0  # thumbnail pixels it takes to move a node halfway from the w
 GLOBAL_DOUBT = 8.0
 FAINT_CHROMA = 0.03
 
+_cached_tensor = cache(torch.tensor)
 
-@cache
+
+def constant(values: tuple[Any, ...], device: torch.device) -> Tensor:
+    """Made once, since making it stalls a CUDA stream, and cannot be part of a CUDA graph."""
+    return (torch.tensor if torch.compiler.is_compiling() else _cached_tensor)(
+        values, dtype=torch.float32, device=device
+    )
+
+
 def per_knot(values: tuple[float, ...], device: torch.device) -> Tensor:
-    """A constant of shape (knots, 1, 1). Cached, as making it would stall a CUDA stream."""
-    return torch.tensor(values, dtype=torch.float32, device=device)[:, None, None]
+    """A constant of shape (knots, 1, 1)."""
+    return constant(values, device)[:, None, None]
 
 
 def luma_gains(lift: Tensor) -> Tensor:

@@ -1,48 +1,70 @@
 """The full-size pass for CPUs: `reference`, fused into one sweep down the planes.
 
-Rows move through small rings that stay in the cache, so each byte of the frame is read once and
-written once. Every inner loop runs from 0 over contiguous float32 slices, which is what lets LLVM
-vectorise it: an offset index or a float64 constant makes it several times slower. The kernels are
-serial and release the GIL; Numba's default thread pool aborts when two feeds use it at once.
+Rows move through small rings that stay in the cache, so each byte of the frame is fetched once and
+written once. The kernels are serial and release the GIL; Numba's default thread pool aborts when two
+feeds use it at once.
 
-Numba's cache does not notice a change to a constant imported from another file: touch this one.
+Numba's cache does not notice a change to another file, such as to a constant: touch this one.
 """
 
 from typing import NamedTuple
 
-import numpy as np
 from numba import njit
-from numba.np.unsafe.ndarray import to_fixed_tuple
-from numpy import float32, ndarray
+from numpy import array, float32, ndarray
 
 from streamer.compiling import compiled
 from streamer.enhancement import grid, noise
+from streamer.enhancement.vectors import (
+    LANES,
+    Vector,
+    evens,
+    greatest_lane,
+    lane_numbers,
+    least_lane,
+    load,
+    odds,
+    prefetch,
+    spread,
+    store,
+    zip_high,
+    zip_low,
+)
 
-MARGIN = 8  # floats on each side of a ring's row, for filters to reach into
-RING_ROWS = 9
-LAG = 2 + sum(noise.SPACINGS)  # the most rows between one being read and being clean
-KNOTS = tuple(float32(knot) for knot in grid.KNOTS)
-KNOT_COUNT = len(KNOTS)
-ZERO, ONE, TWO = float32(0), float32(1), float32(2)
+STRIDE = 2 * LANES  # the pixels of a vector of 2x2 blocks; every row has a multiple of this many
+MARGIN = LANES  # floats on each side of a ring's row, for filters to reach into
+RING_ROWS = 8
+# The rings of block rows. MEANS is followed by what each coarse filter makes of it.
+CHANGES, ENERGIES, SQUARES, FLATNESS, MEANS = range(5)
+BLOCK_RINGS = MEANS + len(noise.SPACINGS)
+LAG = 2 + sum(noise.SPACINGS)  # the most block rows between one being read and being clean
+# Added to every sample. Grey or black would decay into denormal numbers, which are slow on many CPUs.
+NOT_QUITE_ZERO = 1e-6
+KNOTS = array(grid.KNOTS, float32)
+
+Rows = tuple[ndarray, ndarray, ndarray]  # above, middle and below
 
 # Without Numba's runtime, a slice costs no atomic reference count. Nothing here may allocate.
-kernel = compiled(fastmath=True, error_model="numpy", _nrt=False)
+kernel = compiled(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+inlined = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Plane(NamedTuple):
     """All that the sweep needs for one plane."""
 
-    codes: ndarray  # the input, with its row padding
+    width: int
+    height: int
+    codes: ndarray  # the input, with its edges repeated to an even height and a multiple of STRIDE
     result: ndarray
     zero: float32
     span: float32
     top: float32  # the largest code
     rounding: ndarray  # see `reference.rounding`
-    estimate: ndarray  # the past, as in `reference.Denoiser`; empty for no denoising
+    estimate: ndarray  # the past, as in `reference.Past`; empty for no denoising
     uncertainty: ndarray
     denoising: ndarray  # the fields of `noise.Denoising`, flat
-    rings: ndarray  # (1 + spacings, RING_ROWS, width + 2 * MARGIN): the input of each filter
-    rows: ndarray  # (3, width + 2 * MARGIN): the clean row, and two of scratch
+    blocks: ndarray  # (BLOCK_RINGS, RING_ROWS, blocks and margins)
+    pixels: ndarray  # (RING_ROWS, pixels and margins): the input of the fine filter
+    clean: ndarray  # one row
 
 
 @kernel
@@ -51,230 +73,318 @@ def sweep(
     cb: Plane,
     cr: Plane,
     hinges: ndarray,
-    to_rgb: ndarray,
+    chroma_weights: tuple[float, ...],
     faint_chroma: float32,
     nodes: ndarray,
     lines: ndarray,
 ) -> None:
-    """Denoise and apply a grid. `nodes` (columns, knots) and `lines` (4, width) are scratch."""
-    height, width = luma.result.shape
-    chroma_height, chroma_width = cb.result.shape
-    row_step = 1 if chroma_height == height else 2
-    lit, guide, lit_guide, gains = lines[0, :width], lines[1], lines[2], lines[3]
-    for row in range(-LAG, 0):
+    """Denoise and apply a grid. `nodes` (columns, knots) and `lines` (4, pixels and a margin) are scratch."""
+    row_step = 1 if cb.height == luma.height else 2
+    lit, guide, lit_guide, gains = lines[0], lines[1], lines[2], lines[3]
+    for row in range(-2 * LAG, 0):
         _clean_row(luma, row)
         _clean_row(cb, row)
         _clean_row(cr, row)
 
-    for row in range(height):
+    for row in range(luma.height):
         _clean_row(luma, row)
-        clean = luma.rows[0, :width]
-        _read_grid(hinges[0], row, height, nodes, clean, lit)
-        for x in range(width):
-            lit[x] += clean[x]
-        _store(luma, row, lit)
+        _read_grid(hinges[0], row, luma, nodes, luma.clean, lit)
+        for x in range(0, luma.width, LANES):
+            _write(luma, row, x, load(lit, x))
 
         is_first = row % row_step == 0
-        _pool(clean, guide[:chroma_width], is_first)
-        _pool(lit, lit_guide[:chroma_width], is_first)
-        if (row + 1) % row_step == 0 or row == height - 1:
+        _pool(luma.clean, luma.width, guide, cb.width, is_first)
+        _pool(lit, luma.width, lit_guide, cb.width, is_first)
+        if (row + 1) % row_step == 0 or row == luma.height - 1:
             chroma_row = row // row_step
             _clean_row(cb, chroma_row)
             _clean_row(cr, chroma_row)
-            _read_grid(hinges[1], chroma_row, chroma_height, nodes, guide[:chroma_width], gains)
-            _colour(cb.rows[0, :chroma_width], cr.rows[0], gains, guide, lit_guide, to_rgb, faint_chroma)
-            _store(cb, chroma_row, cb.rows[0])
-            _store(cr, chroma_row, cr.rows[0])
+            _read_grid(hinges[1], chroma_row, cb, nodes, guide, gains)
+            _colour(cb, cr, chroma_row, gains, guide, lit_guide, chroma_weights, faint_chroma)
 
 
 @kernel
 def _clean_row(plane: Plane, row: int) -> None:
-    """Move every filter down by one row, which leaves `row` in `plane.rows[0]`."""
-    height, width = plane.result.shape
+    """Leave `row` in `plane.clean`. At each even row, every filter moves down by one row of blocks."""
     if not plane.estimate.size:
         if row >= 0:
-            _load(plane, row, plane.rows[0])
+            for x in range(0, plane.width, LANES):
+                store(plane.clean, x, _read(plane, row, x))
         return
-    levels = len(plane.denoising) - 3
-    row += 2
-    for level in range(levels):
-        row += noise.SPACINGS[level]
-    if 0 <= row < height:
-        change, estimate = _ring_row(plane, 0, row, 5)[MARGIN:], plane.estimate[row]
-        _load(plane, row, change)
-        for x in range(width):
-            change[x] -= estimate[x]
-    row -= 2
-    if 0 <= row < height:
-        _filter_time(plane, row)
-    for level in range(levels):
-        row -= noise.SPACINGS[level]
-        if 0 <= row < height:
-            _filter_space(plane, row, level)
+    if row % 2 == 0:
+        levels, block_rows = len(plane.denoising) - 4, len(plane.uncertainty)
+        block_row = row // 2 + 2
+        for level in range(levels):
+            block_row += noise.SPACINGS[level]
+        if 0 <= block_row < block_rows:
+            _compare(plane, block_row)
+        block_row -= 1
+        if 0 <= block_row < block_rows:
+            _filter_time(plane, block_row)
+        for level in range(levels):
+            block_row -= noise.SPACINGS[level]
+            if 0 <= block_row < block_rows:
+                _filter_coarse(plane, block_row, level, level == levels - 1)
+    if row >= 0:
+        _filter_fine(plane, row)
+
+
+@kernel
+def _compare(plane: Plane, block_row: int) -> None:
+    changes, energies = _ring(plane, CHANGES, block_row), _ring(plane, ENERGIES, block_row)
+    row = 2 * block_row
+    upper, lower = plane.estimate[row], plane.estimate[row + 1]
+    for x in range(0, plane.width, STRIDE):
+        a = _read(plane, row, x) - load(upper, x)
+        b = _read(plane, row, x + LANES) - load(upper, x + LANES)
+        c = _read(plane, row + 1, x) - load(lower, x)
+        d = _read(plane, row + 1, x + LANES) - load(lower, x + LANES)
+        store(changes, MARGIN + x // 2, _pair_sums(a + c, b + d))
+        store(energies, MARGIN + x // 2, _pair_sums(a * a + c * c, b * b + d * d))
+    _repeat_edges(changes, (plane.width + 1) // 2)
+    _repeat_edges(energies, (plane.width + 1) // 2)
+
+
+@kernel
+def _filter_time(plane: Plane, block_row: int) -> None:
+    changes, energies = _rows(plane, CHANGES, block_row, 1), _rows(plane, ENERGIES, block_row, 1)
+    means, squares = _ring(plane, MEANS, block_row), _ring(plane, SQUARES, block_row)
+    row, uncertainties = 2 * block_row, plane.uncertainty[block_row]
+    upper, lower = plane.estimate[row], plane.estimate[row + 1]
+    # The sums are of 20 pixels.
+    scale, drift = 1 / (20 * plane.denoising[0]), plane.denoising[2]
+    for x in range(0, plane.width, STRIDE):
+        block = x // 2
+        uncertainty, change = load(uncertainties, block), _around(changes, block, 1)[0]
+        expected = 1 + uncertainty
+        energy = max(_around(energies, block, 1)[0] * scale - noise.ENERGY_MARGIN * expected, 0)
+        mean = max(change * change * (scale / 20) - noise.MEAN_MARGIN * expected, 0)
+        prior = uncertainty + drift + noise.ENERGY_WEIGHT * energy + noise.MEAN_WEIGHT * mean
+        uncertainty = prior / (prior + 1)
+        store(uncertainties, block, uncertainty)
+
+        left, right = zip_low(uncertainty, uncertainty), zip_high(uncertainty, uncertainty)
+        a, b = _learn(plane, row, upper, x, left), _learn(plane, row, upper, x + LANES, right)
+        c, d = _learn(plane, row + 1, lower, x, left), _learn(plane, row + 1, lower, x + LANES, right)
+        store(means, MARGIN + block, _pair_sums(a + c, b + d) * 0.25)
+        store(squares, block, _pair_sums(a * a + c * c, b * b + d * d))
+    _repeat_edges(means, (plane.width + 1) // 2)
+
+
+@inlined
+def _learn(plane: Plane, row: int, estimates: ndarray, x: int, gain: Vector) -> Vector:
+    estimate = load(estimates, x)
+    estimate = estimate + gain * (_read(plane, row, x) - estimate)
+    store(estimates, x, estimate)
+    return estimate
+
+
+@kernel
+def _filter_coarse(plane: Plane, block_row: int, level: int, is_last: bool) -> None:
+    """The first level also decides for the fine filter, and the last prepares that filter's input."""
+    spacing, row = noise.SPACINGS[level], 2 * block_row
+    source, squares = _rows(plane, MEANS + level, block_row, spacing), _ring(plane, SQUARES, block_row)
+    means, flatness = _ring(plane, MEANS, block_row), _ring(plane, FLATNESS, block_row)
+    target = _ring(plane, MEANS + (0 if is_last else level + 1), block_row)
+    uncertainties, upper, lower = plane.uncertainty[block_row], plane.estimate[row], plane.estimate[row + 1]
+    new_upper, new_lower = plane.pixels[row % RING_ROWS], plane.pixels[(row + 1) % RING_ROWS]
+    fixed, moving = plane.denoising[1], plane.denoising[0] - plane.denoising[1]
+    fine, coarse = plane.denoising[3], plane.denoising[4 + level]
+    for x in range(0, plane.width, STRIDE):
+        block = x // 2
+        remaining = load(uncertainties, block) * moving + fixed
+        total, energy = _around(source, block, spacing)
+        smooth, centre = total * 0.2, load(source[1], MARGIN + block)
+        variance = energy * 0.2 - smooth * smooth
+        share = _flatness(variance, coarse * remaining)
+        value = centre + (smooth - centre) * share
+        if level == 0:
+            variance = variance + (load(squares, block) * 0.25 - centre * centre)
+            store(flatness, block, _flatness(variance, fine * remaining))
+        if is_last:
+            kept = 1 - share * load(flatness, block)
+            shift = value - load(means, MARGIN + block) * kept
+            for at, scale, offset in (
+                (x, zip_low(kept, kept), zip_low(shift, shift)),
+                (x + LANES, zip_high(kept, kept), zip_high(shift, shift)),
+            ):
+                store(new_upper, MARGIN + at, load(upper, at) * scale + offset)
+                store(new_lower, MARGIN + at, load(lower, at) * scale + offset)
+        else:
+            store(target, MARGIN + block, value)
+    if is_last:
+        _repeat_edges(new_upper, plane.width + plane.width % 2)
+        _repeat_edges(new_lower, plane.width + plane.width % 2)
+    else:
+        _repeat_edges(target, (plane.width + 1) // 2)
+
+
+@kernel
+def _filter_fine(plane: Plane, row: int) -> None:
+    above, below = max(row - 1, 0), min(row + 1, len(plane.estimate) - 1)
+    rows = plane.pixels[above % RING_ROWS], plane.pixels[row % RING_ROWS], plane.pixels[below % RING_ROWS]
+    flatness = _ring(plane, FLATNESS, row // 2)
+    # Memory is idle here, so it fetches what the first filters and the result will soon need.
+    ahead = row + 2 * LAG + 2
+    codes, estimates, uncertainties = plane.codes[ahead], plane.estimate[ahead], plane.uncertainty[ahead // 2]
+    for x in range(0, plane.width, STRIDE):
+        prefetch(codes, x)
+        prefetch(estimates, x)
+        prefetch(estimates, x + LANES)
+        prefetch(uncertainties, x // 2)
+        prefetch(plane.result[row + 1], x)
+        flat = load(flatness, x // 2)
+        for at, share in ((x, zip_low(flat, flat)), (x + LANES, zip_high(flat, flat))):
+            centre = load(rows[1], MARGIN + at)
+            store(plane.clean, at, centre + (_blur(rows, at) * (1 / 16) - centre) * share)
+
+
+@inlined
+def _flatness(variance: Vector, limit: Vector) -> Vector:
+    return limit * limit / (variance * variance + limit * limit)
+
+
+@inlined
+def _blur(rows: Rows, x: int) -> Vector:
+    """Sixteen times `reference._blur`."""
+    x += MARGIN
+    left = load(rows[0], x - 1) + 2 * load(rows[1], x - 1) + load(rows[2], x - 1)
+    middle = load(rows[0], x) + 2 * load(rows[1], x) + load(rows[2], x)
+    right = load(rows[0], x + 1) + 2 * load(rows[1], x + 1) + load(rows[2], x + 1)
+    return left + 2 * middle + right
+
+
+@inlined
+def _around(rows: Rows, x: int, spacing: int) -> tuple[Vector, Vector]:
+    """Five times `reference._around`, of the samples and of their squares."""
+    x += MARGIN
+    a, b, c = load(rows[0], x), load(rows[1], x), load(rows[2], x)
+    d, e = load(rows[1], x - spacing), load(rows[1], x + spacing)
+    return (a + b) + (c + d) + e, a * a + b * b + c * c + d * d + e * e
+
+
+@inlined
+def _pair_sums(first: Vector, second: Vector) -> Vector:
+    return evens(first, second) + odds(first, second)
 
 
 @njit(inline="always")  # a kernel cannot return a slice
-def _ring_row(plane: Plane, ring: int, row: int, length: int) -> ndarray:
-    """Each ring cycles through only as many rows as its filter spans. Edge rows repeat."""
-    return plane.rings[ring, min(max(row, 0), len(plane.result) - 1) % length]
+def _ring(plane: Plane, ring: int, block_row: int) -> ndarray:
+    """Edge rows repeat."""
+    return plane.blocks[ring, min(max(block_row, 0), len(plane.uncertainty) - 1) % RING_ROWS]
 
 
-@kernel
-def _repeat_edges(line: ndarray) -> None:
-    for x in range(MARGIN):
-        line[x] = line[MARGIN]
-        line[len(line) - 1 - x] = line[len(line) - 1 - MARGIN]
+@njit(inline="always")
+def _rows(plane: Plane, ring: int, middle: int, spacing: int) -> Rows:
+    return (
+        _ring(plane, ring, middle - spacing),
+        _ring(plane, ring, middle),
+        _ring(plane, ring, middle + spacing),
+    )
 
 
-@kernel
-def _filter_time(plane: Plane, row: int) -> None:
-    width = plane.result.shape[1]
-    a, b = _ring_row(plane, 0, row - 2, 5)[MARGIN:], _ring_row(plane, 0, row - 1, 5)[MARGIN:]
-    d, e = _ring_row(plane, 0, row + 1, 5)[MARGIN:], _ring_row(plane, 0, row + 2, 5)[MARGIN:]
-    change = _ring_row(plane, 0, row, 5)[MARGIN:]
-    sums, squares = plane.rows[1, MARGIN:], plane.rows[2, MARGIN:]
-    for x in range(width):
-        v, w, c, y, z = a[x], b[x], change[x], d[x], e[x]
-        sums[x] = v + w + c + y + z
-        squares[x] = v * v + w * w + c * c + y * y + z * z
-    _repeat_edges(plane.rows[1])
-    _repeat_edges(plane.rows[2])
-
-    sums, squares = plane.rows[1, MARGIN - 2 :], plane.rows[2, MARGIN - 2 :]
-    estimate, uncertainty = plane.estimate[row], plane.uncertainty[row]
-    energy_scale, drift = ONE / (float32(25) * plane.denoising[0]), plane.denoising[2]
-    mean_scale = energy_scale / float32(25)
-    for x in range(width):
-        total = sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3] + sums[x + 4]
-        energy = squares[x] + squares[x + 1] + squares[x + 2] + squares[x + 3] + squares[x + 4]
-        expected = ONE + uncertainty[x]
-        energy = max(energy * energy_scale - float32(noise.ENERGY_MARGIN) * expected, ZERO)
-        mean = max(total * total * mean_scale - float32(noise.MEAN_MARGIN) * expected, ZERO)
-        prior = (
-            uncertainty[x] + drift + float32(noise.ENERGY_WEIGHT) * energy + float32(noise.MEAN_WEIGHT) * mean
-        )
-        uncertainty[x] = prior / (prior + ONE)
-    line = _ring_row(plane, 1, row, 2 * noise.SPACINGS[0] + 1)
-    clean = line[MARGIN:]
-    for x in range(width):
-        value = estimate[x] + uncertainty[x] * change[x]
-        # Grey or black would decay into denormal numbers, which many CPUs take a hundred times longer over.
-        clean[x] = estimate[x] = value if abs(value) > float32(1e-8) else ZERO
-    _repeat_edges(line)
-
-
-@kernel
-def _filter_space(plane: Plane, row: int, level: int) -> None:
-    width, spacing = plane.result.shape[1], noise.SPACINGS[level]
-    above = _ring_row(plane, level + 1, row - spacing, 2 * spacing + 1)
-    middle = _ring_row(plane, level + 1, row, 2 * spacing + 1)
-    below = _ring_row(plane, level + 1, row + spacing, 2 * spacing + 1)
-    sums, squares = plane.rows[1], plane.rows[2]
-    for x in range(len(sums)):
-        a, b, c = above[x], middle[x], below[x]
-        sums[x] = a + TWO * b + c
-        squares[x] = a * a + TWO * b * b + c * c
-
-    is_last = 3 + level == len(plane.denoising) - 1
-    line = plane.rows[0] if is_last else _ring_row(plane, level + 2, row, 2 * noise.SPACINGS[level + 1] + 1)
-    clean, centre, uncertainty = line[0 if is_last else MARGIN :], middle[MARGIN:], plane.uncertainty[row]
-    left, right = MARGIN - spacing, MARGIN + spacing
-    s0, s1, s2 = sums[left:], sums[MARGIN:], sums[right:]
-    q0, q1, q2 = squares[left:], squares[MARGIN:], squares[right:]
-    threshold = plane.denoising[3 + level]
-    fixed, moving = threshold * plane.denoising[1], threshold * (plane.denoising[0] - plane.denoising[1])
-    for x in range(width):
-        smooth = (s0[x] + TWO * s1[x] + s2[x]) * float32(1 / 16)
-        variance = (q0[x] + TWO * q1[x] + q2[x]) * float32(1 / 16) - smooth * smooth
-        limit = uncertainty[x] * moving + fixed
-        clean[x] = centre[x] + (smooth - centre[x]) * (limit * limit / (variance * variance + limit * limit))
-    if not is_last:
-        _repeat_edges(line)
+@inlined
+def _repeat_edges(line: ndarray, length: int) -> None:
+    store(line, 0, spread(line[MARGIN]))
+    store(line, MARGIN + length, spread(line[MARGIN + length - 1]))
 
 
 @kernel
 def _read_grid(
-    hinges: ndarray, row: int, height: int, nodes: ndarray, luma: ndarray, values: ndarray
+    hinges: ndarray, row: int, plane: Plane, nodes: ndarray, luma: ndarray, values: ndarray
 ) -> None:
-    """`grid.read` for one row. `hinges` is (rows, columns, knots)."""
-    position = row * (len(hinges) - 1) / max(height - 1, 1)
+    """`luma + grid.read(luma)` for one row. `hinges` is (rows, columns, LANES): the knots, then zeros."""
+    position = row * (len(hinges) - 1) / max(plane.height - 1, 1)
     upper = min(int(position), len(hinges) - 2)
     for node in range(len(nodes)):
-        for knot in range(KNOT_COUNT):
-            start = hinges[upper, node, knot]
-            nodes[node, knot] = start + (hinges[upper + 1, node, knot] - start) * float32(position - upper)
+        start = load(hinges[upper, node], 0)
+        store(nodes[node], 0, start + (load(hinges[upper + 1, node], 0) - start) * (position - upper))
 
-    cells, last = len(nodes) - 1, max(len(luma) - 1, 1)
+    cells, last = len(nodes) - 1, max(plane.width - 1, 1)
     step = float32(cells / last)
     for cell in range(cells):
         begin = -(-cell * last // cells)
-        end = len(luma) if cell == cells - 1 else -(-(cell + 1) * last // cells)
-        # As tuples, the coefficients are loaded once for the whole cell.
-        left, right = to_fixed_tuple(nodes[cell], KNOT_COUNT), to_fixed_tuple(nodes[cell + 1], KNOT_COUNT)
-        source, target, offset = luma[begin:end], values[begin:end], float32(begin * cells / last - cell)
-        for x in range(len(source)):
-            level = max(source[x], ZERO)
-            at_left, at_right = _curve(left, level), _curve(right, level)
-            target[x] = at_left + (at_right - at_left) * (offset + float32(np.int32(x)) * step)
+        end = plane.width if cell == cells - 1 else -(-(cell + 1) * last // cells)
+        first, final = _knots_in_reach(luma, begin, end)
+        left, right = nodes[cell], nodes[cell + 1]
+        left_base, left_slope = _beyond_reach(left, first, final)
+        right_base, right_slope = _beyond_reach(right, first, final)
+        share = lane_numbers() * step + (begin * cells / last - cell)
+        for x in range(begin, end, LANES):  # the next cell writes over what runs past the end
+            level = load(luma, x)
+            reached = min(max(level, 0), KNOTS[final])
+            at_left, at_right = left_base + left_slope * reached, right_base + right_slope * reached
+            for knot in range(final - 1, first - 1, -1):
+                reached = min(reached, KNOTS[knot])
+                at_left, at_right = at_left + left[knot] * reached, at_right + right[knot] * reached
+            store(values, x, level + at_left + (at_right - at_left) * share)
+            share = share + float32(LANES) * step
 
 
-@njit(inline="always")
-def _curve(hinges: tuple[float32, ...], level: float32) -> float32:
-    """Written out, since LLVM does not vectorise around a loop over a tuple."""
-    c0, c1, c2, c3, c4, c5, c6, c7, c8 = hinges
-    _, k1, k2, k3, k4, k5, k6, k7, k8 = KNOTS
-    shadows = c1 * min(level, k1) + c2 * min(level, k2) + c3 * min(level, k3) + c4 * min(level, k4)
-    return (
-        c0 + shadows + c5 * min(level, k5) + c6 * min(level, k6) + c7 * min(level, k7) + c8 * min(level, k8)
-    )
+@inlined
+def _knots_in_reach(luma: ndarray, begin: int, end: int) -> tuple[int, int]:
+    """The first knots above the darkest and the brightest pixel. A cell seldom spans more than a few."""
+    lows = highs = load(luma, begin)
+    for x in range(begin + LANES, end, LANES):
+        lows, highs = min(lows, load(luma, x)), max(highs, load(luma, x))
+    darkest, brightest, first, final = least_lane(lows), greatest_lane(highs), 1, 1
+    for knot in range(1, len(KNOTS) - 1):
+        first, final = first + (KNOTS[knot] < darkest), final + (KNOTS[knot] < brightest)
+    return first, final
+
+
+@inlined
+def _beyond_reach(hinges: ndarray, first: int, final: int) -> tuple[float32, float32]:
+    """The hinges below a cell's pixels add up to a constant, and those above them to a slope."""
+    base, slope = hinges[0], float32(0)
+    for knot in range(1, len(KNOTS)):
+        base += hinges[knot] * KNOTS[knot] * float32(knot < first)
+        slope += hinges[knot] * float32(knot >= final)
+    return base, slope
 
 
 @kernel
-def _pool(line: ndarray, peaks: ndarray, is_first: bool) -> None:
+def _pool(line: ndarray, width: int, peaks: ndarray, chroma_width: int, is_first: bool) -> None:
     """Keep in `peaks` the brightest of the pixels that share each chroma sample."""
-    if is_first:
-        for x in range(len(peaks)):
-            peaks[x] = -ONE
-    if len(peaks) == len(line):
-        for x in range(len(peaks)):
-            peaks[x] = max(peaks[x], line[x])
-    else:
-        for x in range(len(line) // 2):
-            even = np.uint64(2 * x)  # unsigned, to spare the check for an index from the end
-            peaks[x] = max(peaks[x], max(line[even], line[even + np.uint64(1)]))
-        peaks[-1] = max(peaks[-1], line[-1])
+    line[width] = line[width - 1]
+    for x in range(0, chroma_width, LANES):
+        if chroma_width == width:
+            peak = load(line, x)
+        else:
+            first = max(load(line, 2 * x), load(line, 2 * x + 1))
+            peak = evens(first, max(load(line, 2 * x + LANES), load(line, 2 * x + LANES + 1)))
+        store(peaks, x, peak if is_first else max(peak, load(peaks, x)))
 
 
 @kernel
 def _colour(
-    cb: ndarray,
-    cr: ndarray,
+    cb: Plane,
+    cr: Plane,
+    row: int,
     gains: ndarray,
     dark: ndarray,
     lit: ndarray,
-    to_rgb: ndarray,
+    chroma_weights: tuple[float, ...],
     faint_chroma: float32,
 ) -> None:
-    red, green_cb, green_cr, blue = to_rgb[0, 2], to_rgb[1, 1], to_rgb[1, 2], to_rgb[2, 1]
-    for x in range(len(cb)):
-        u, v = cb[x], cr[x]
+    red, green_cb, green_cr, blue = chroma_weights
+    for x in range(0, cb.width, LANES):
+        u, v, guide = load(cb.clean, x), load(cr.clean, x), load(dark, x)
         excess = max(max(red * v, blue * u), green_cb * u + green_cr * v)
-        vividness = u * u + v * v + float32(1e-12)
-        gain = ONE + gains[x] * vividness / (vividness + faint_chroma * faint_chroma)
-        gain = min(gain, max(max(dark[x] + excess, ONE) - lit[x], ZERO) / (excess + float32(1e-9)))
-        cb[x], cr[x] = u * gain, v * gain
+        vividness = u * u + v * v + 1e-12
+        # `_read_grid` adds its input, as luma needs.
+        gain = 1 + (load(gains, x) - guide) * vividness / (vividness + faint_chroma * faint_chroma)
+        gain = min(gain, max(max(guide + excess, 1) - load(lit, x), 0) / (excess + 1e-9))
+        _write(cb, row, x, u * gain)
+        _write(cr, row, x, v * gain)
 
 
-@kernel
-def _load(plane: Plane, row: int, line: ndarray) -> None:
-    codes, zero, scale = plane.codes[row], plane.zero, ONE / plane.span
-    for x in range(plane.result.shape[1]):
-        line[x] = (float32(codes[x]) - zero) * scale
+@inlined
+def _read(plane: Plane, row: int, x: int) -> Vector:
+    return load(plane.codes[row], x) * (1 / plane.span) + (NOT_QUITE_ZERO - plane.zero / plane.span)
 
 
-@kernel
-def _store(plane: Plane, row: int, line: ndarray) -> None:
-    codes, zero, span, top = plane.result[row], plane.zero, plane.span, plane.top
-    rounding = plane.rounding[row % len(plane.rounding)]
-    for x in range(len(codes)):
-        codes[x] = np.int32(min(max(line[x] * span + zero + rounding[x], ZERO), top))
+@inlined
+def _write(plane: Plane, row: int, x: int, values: Vector) -> None:
+    codes = values * plane.span + (load(plane.rounding[row % 4], 0) + plane.zero)
+    store(plane.result[row], x, min(codes, plane.top))

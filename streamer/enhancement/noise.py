@@ -1,8 +1,10 @@
 """Measuring noise, and the constants of its removal, which `reference` and `kernels` both carry out.
 
 Removal has two steps, on each plane alone. Over time, each pixel is a Kalman filter, which trusts
-its past less the more its 5x5 neighbourhood has changed. Over space, ever wider 3x3 filters
-smooth wherever the local variance is no more than the noise that the first step has left.
+its past less the more its neighbourhood has changed. Over space, a fine 3x3 filter on the pixels and
+coarse ones on the means of 2x2 blocks smooth wherever the local variance is no more than the noise
+that the first step has left. Every decision is made once for a block, from it and the four beside it:
+deciding for each pixel is 0.1 dB cleaner, at twice the cost.
 """
 
 import math
@@ -19,16 +21,16 @@ QUANTISATION = 0.35  # in codes: the error that rounding and compression leave, 
 
 # Change counts as motion beyond these multiples of what noise explains: in energy, which finds
 # moving texture, and in the squared mean, which finds a faint figure that is flat.
-ENERGY_MARGIN, ENERGY_WEIGHT = 1.4, 2.0
-MEAN_MARGIN, MEAN_WEIGHT = 0.2, 10.0
+ENERGY_MARGIN, ENERGY_WEIGHT = 1.5, 1.6
+MEAN_MARGIN, MEAN_WEIGHT = 0.27, 10.0
 MEMORY_SECONDS = 0.3  # how far back a still pixel is averaged
 UNKNOWN = 1e6  # the uncertainty of a pixel that has no past
 
-SPACINGS = (1, 2, 4)
-# The variance to smooth away at each spacing in turn, over the noise's.
-LUMA_THRESHOLDS = (6.0, 0.6)
-CHROMA_THRESHOLDS = (20.0, 8.0, 2.0)
-SUBSAMPLED_CHROMA_THRESHOLDS = (10.0, 2.5)
+SPACINGS = (1, 2)  # of the coarse filters, in blocks
+# The variance to smooth away, over the noise's: for the fine filter, and then for each coarse one.
+LUMA_THRESHOLDS = (8.0, 0.6)
+CHROMA_THRESHOLDS = (20.0, 2.0, 0.5)
+SUBSAMPLED_CHROMA_THRESHOLDS = (10.0, 1.8)
 
 
 class Denoising(NamedTuple):

@@ -4,16 +4,19 @@ Planes here are 2-D float tensors: luma from 0 to 1, chroma around 0.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from streamer.enhancement import noise
-from streamer.enhancement.grid import read
+from streamer.enhancement.grid import constant, read
 from streamer.enhancement.noise import Denoising
-from streamer.frame import Colour
+from streamer.frame import Colour, steps_between
+
+BAYER = (0, 8, 2, 10), (12, 4, 14, 6), (3, 11, 1, 9), (15, 7, 13, 5)
+DITHER = tuple(tuple((rank + 0.5) / 16 for rank in row) for row in BAYER)
 
 
 def to_floats(codes: Sequence[Tensor], colour: Colour) -> list[Tensor]:
@@ -27,46 +30,78 @@ def to_codes(planes: Sequence[Tensor], colour: Colour) -> list[Tensor]:
     dtype = torch.uint8 if colour.bits == 8 else torch.uint16
     codes = []
     for plane, zero, span in zip(planes, colour.zeros, colour.spans, strict=True):
-        height, width = plane.shape
-        offsets = rounding(width, plane.device).repeat(-(-height // 4), 1)[:height]
-        codes.append((plane * span + zero + offsets).clamp(0, 2**colour.bits - 1).to(dtype))
+        codes.append(
+            (plane * span + zero + rounding(plane.shape, plane.device)).clamp(0, 2**colour.bits - 1).to(dtype)
+        )
     return codes
 
 
-@cache
-def rounding(width: int, device: torch.device) -> Tensor:
-    """Four rows of ordered dither, to add before truncating.
+def rounding(shape: Sequence[int], device: torch.device) -> Tensor:
+    """Ordered dither, which repeats every four pixels, to add before truncating.
 
     Whole codes stay as they are, and a fraction of one moves that share of the pixels. So gradients
     do not band, and a slow change of gain does not step a whole flat area at once.
     """
-    bayer = torch.tensor([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])
-    return ((bayer + 0.5) / 16).repeat(1, -(-width // 4))[:, :width].contiguous().to(device)
+    rows, columns = shape
+    return constant(DITHER, device).repeat(-(-rows // 4), -(-columns // 4))[:rows, :columns]
 
 
-class Denoiser:
-    """One plane's past, and the filters that `noise` describes."""
+class Past(NamedTuple):
+    """What noise removal remembers of one plane."""
 
-    def __init__(self, like: Tensor) -> None:
-        self._estimate = torch.zeros_like(like)
-        self._uncertainty = torch.full_like(like, noise.UNKNOWN)  # its variance, over the noise's
+    estimate: Tensor
+    uncertainty: Tensor  # of each 2x2 block: the estimate's variance, over the noise's
 
-    def __call__(self, plane: Tensor, how: Denoising) -> Tensor:
-        change = plane - self._estimate
-        expected = 1 + self._uncertainty
-        energy = _box(change.square()) / how.variance - noise.ENERGY_MARGIN * expected
-        mean = _box(change).square() / how.variance - noise.MEAN_MARGIN * expected
-        motion = noise.ENERGY_WEIGHT * energy.relu() + noise.MEAN_WEIGHT * mean.relu()
-        prior = self._uncertainty + how.drift + motion
-        self._uncertainty = prior / (prior + 1)
-        self._estimate = clean = self._estimate + self._uncertainty * change
 
-        remaining = self._uncertainty * (how.variance - how.fixed_variance) + how.fixed_variance
-        for spacing, threshold in zip(noise.SPACINGS, how.thresholds, strict=False):
-            smooth = _blur(clean, spacing)
-            detail = ((_blur(clean.square(), spacing) - smooth.square()) / (threshold * remaining)).square()
-            clean = smooth + (clean - smooth) * detail / (detail + 1)
-        return clean
+def no_past(codes: Tensor) -> Past:
+    estimate = _even(torch.zeros_like(codes, dtype=torch.float32))
+    return Past(estimate, _blocks(estimate) + noise.UNKNOWN)
+
+
+def clean(
+    codes: Sequence[Tensor], colour: Colour, pasts: list[Past], denoising: list[Denoising] | None
+) -> tuple[list[Tensor], list[Past]]:
+    """The first half of the pass: integer planes to denoised floats, and each one's new past."""
+    planes = to_floats(codes, colour)
+    if denoising is None:
+        return planes, pasts
+    pasts = [_filter_time(*each) for each in zip(planes, pasts, denoising, strict=True)]
+    results = zip(map(_filter_space, pasts, denoising), planes, strict=True)
+    return [result[: plane.shape[0], : plane.shape[1]] for result, plane in results], pasts
+
+
+def light(planes: Sequence[Tensor], grid: Tensor, colour: Colour, faint_chroma: float) -> list[Tensor]:
+    """The second half, in guided mode."""
+    return to_codes(apply_grid(planes, grid, colour, faint_chroma), colour)
+
+
+def _filter_time(plane: Tensor, past: Past, how: Denoising) -> Past:
+    change = _even(plane) - past.estimate
+    expected = 1 + past.uncertainty
+    energy = _around(_blocks(change.square())) / how.variance - noise.ENERGY_MARGIN * expected
+    mean = _around(_blocks(change)).square() / how.variance - noise.MEAN_MARGIN * expected
+    motion = noise.ENERGY_WEIGHT * energy.relu() + noise.MEAN_WEIGHT * mean.relu()
+    prior = past.uncertainty + how.drift + motion
+    gain = prior / (prior + 1)
+    return Past(past.estimate + _pixels(gain) * change, uncertainty=gain)
+
+
+def _filter_space(past: Past, how: Denoising) -> Tensor:
+    remaining = past.uncertainty * (how.variance - how.fixed_variance) + how.fixed_variance
+
+    def flatness(variance: Tensor, threshold: float) -> Tensor:
+        return 1 / (1 + (variance / (threshold * remaining)).square())
+
+    coarse = means = _blocks(past.estimate)
+    variance = _blocks(past.estimate.square()) - means.square() + _variance(means, spacing=1)
+    fine_share = flatness(variance, how.thresholds[0])
+    for spacing, threshold in zip(noise.SPACINGS, how.thresholds[1:], strict=False):
+        coarse_share = flatness(_variance(coarse, spacing), threshold)
+        coarse = coarse.lerp(_around(coarse, spacing), coarse_share)
+    # Where it is flat at every scale, a block becomes its coarse value, and the fine filter hides its edges.
+    kept = 1 - coarse_share * fine_share
+    plane = past.estimate * _pixels(kept) + _pixels(coarse - means * kept)
+    return plane.lerp(_blur(plane), _pixels(fine_share))
 
 
 def apply_grid(
@@ -79,29 +114,41 @@ def apply_grid(
         torch.stack([luma, lit]), steps_between(luma.shape, cb.shape), ceil_mode=True
     )
     # Colour gives way where R, G or B would newly clip, which would turn its hue.
-    excess = torch.stack([from_cb * cb + from_cr * cr for _, from_cb, from_cr in colour.to_rgb.tolist()])
-    excess = excess.amax(dim=0)
+    red, green_cb, green_cr, blue = colour.chroma_weights
+    excess = (red * cr).maximum(blue * cb).maximum(green_cb * cb + green_cr * cr)
     room = ((guide + excess).clamp(min=1) - lit_guide).relu() / (excess + 1e-9)
     vividness = cb.square() + cr.square() + 1e-12
     gain = (1 + read(grid[1], guide) * vividness / (vividness + faint_chroma**2)).minimum(room)
     return [lit, cb * gain, cr * gain]
 
 
-def steps_between(luma: Sequence[int], chroma: Sequence[int]) -> list[int]:
-    """Luma rows and columns to one of chroma, from the shapes of their planes."""
-    return [1 if full == reduced else 2 for full, reduced in zip(luma, chroma, strict=True)]
+def _even(plane: Tensor) -> Tensor:
+    return F.pad(plane[None], [0, plane.shape[1] % 2, 0, plane.shape[0] % 2], mode="replicate")[0]
 
 
-def _padded(plane: Tensor, margin: int) -> Tensor:
-    return F.pad(plane[None], [margin] * 4, mode="replicate")[0]
+def _blocks(plane: Tensor) -> Tensor:
+    """The mean of each 2x2 block."""
+    return F.avg_pool2d(plane[None], 2)[0]
 
 
-def _box(plane: Tensor) -> Tensor:
-    return F.avg_pool2d(_padded(plane, 2)[None], 5, stride=1)[0]
+def _pixels(blocks: Tensor) -> Tensor:
+    """Each block's value, at all four of its pixels."""
+    return F.interpolate(blocks[None, None], scale_factor=2)[0, 0]
 
 
-def _blur(plane: Tensor, spacing: int) -> Tensor:
-    """Weights 1, 2, 1 along both axes, `spacing` pixels apart."""
-    wide = _padded(plane, spacing)
+def _blur(plane: Tensor, spacing: int = 1) -> Tensor:
+    """Weights 1, 2, 1 along both axes, `spacing` samples apart."""
+    wide = F.pad(plane[None], [spacing] * 4, mode="replicate")[0]
     wide = wide[: -2 * spacing] + 2 * wide[spacing:-spacing] + wide[2 * spacing :]
     return (wide[:, : -2 * spacing] + 2 * wide[:, spacing:-spacing] + wide[:, 2 * spacing :]) / 16
+
+
+def _variance(plane: Tensor, spacing: int) -> Tensor:
+    return _around(plane.square(), spacing) - _around(plane, spacing).square()
+
+
+def _around(plane: Tensor, spacing: int = 1) -> Tensor:
+    """The mean of each sample and its four neighbours, `spacing` samples away."""
+    wide, inner = F.pad(plane[None], [spacing] * 4, mode="replicate")[0], slice(spacing, -spacing)
+    column = wide[: -2 * spacing, inner] + wide[2 * spacing :, inner]
+    return (plane + column + wide[inner, : -2 * spacing] + wide[inner, 2 * spacing :]) / 5

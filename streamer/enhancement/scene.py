@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ def shrink(frame: Frame, plane: int) -> np.ndarray:
     return (sums.reshape(height, width) / SAMPLES**2 - frame.colour.zeros[plane]) / frame.colour.spans[plane]
 
 
+@lru_cache
 def _spread(count: int, length: int) -> np.ndarray:
     return (2 * np.arange(count) + 1) * length // (2 * count)
 

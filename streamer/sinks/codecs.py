@@ -1,6 +1,7 @@
 """Turns `codec`, `crf` and `preset` into an encoder and its options."""
 
 import os
+from fractions import Fraction
 
 import av
 from av.codec.codec import UnknownCodecError
@@ -10,6 +11,7 @@ from streamer.settings import Settings
 from streamer.sinks.containers import Container
 
 DEFAULT_CRF = {"libx264": 20, "libx265": 22, "libsvtav1": 30, "libvpx-vp9": 28}
+CARD_ENCODER, CARD_QUALITY = "h264_nvenc", 22
 
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "h265": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
 # x264's names, each with the number that means about the same to SVT-AV1 and to libvpx.
@@ -51,6 +53,21 @@ def choose_encoder(settings: Settings, container: Container) -> av.Codec:
     return codec
 
 
+def with_card_encoder(settings: Settings, container: Container, width: int, height: int) -> Settings:
+    """With `accelerate`, NVENC stands in for x264 where it opens, unless the user chose how to encode."""
+    is_chosen = (settings.codec, settings.crf, settings.preset) != (None, None, None)
+    if not settings.uses_card_codecs or is_chosen or container.video_encoder != "libx264":
+        return settings
+    try:
+        trial = av.CodecContext.create(CARD_ENCODER, "w")
+        assert isinstance(trial, av.VideoCodecContext)
+        trial.width, trial.height, trial.pix_fmt, trial.time_base = width, height, "yuv420p", Fraction(1, 30)
+        trial.open()
+    except (av.FFmpegError, UnknownCodecError):  # no card, one with no encoder, or a size beyond it
+        return settings
+    return settings.model_copy(update={"codec": CARD_ENCODER})
+
+
 def encoder_options(
     encoder: str, settings: Settings, container: Container, is_live: bool = False
 ) -> dict[str, str]:
@@ -58,6 +75,9 @@ def encoder_options(
 
 
 def _quality_options(encoder: str, settings: Settings, container: Container) -> dict[str, str]:
+    if encoder.endswith("_nvenc"):  # left alone, it aims at 2 Mb/s whatever the size
+        quality = CARD_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
+        return {"rc": "vbr", "cq": f"{quality:g}"} | ({"preset": settings.preset} if settings.preset else {})
     if encoder not in DEFAULT_CRF:
         given = {"crf": None if settings.crf is None else f"{settings.crf:g}", "preset": settings.preset}
         return {key: value for key, value in given.items() if value is not None}

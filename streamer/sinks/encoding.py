@@ -13,6 +13,7 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
+from streamer.cores import threads_for_light_codec
 from streamer.errors import UsageError
 from streamer.frame import UNSPECIFIED, Frame
 from streamer.libav import ACCURATE, colour_range
@@ -77,6 +78,8 @@ class VideoEncoder:
         nearest, _ = find_best_pix_fmt_of_list(codec.video_formats or [PIXEL_FORMAT], PIXEL_FORMAT)
         context.pix_fmt = nearest.name if nearest else PIXEL_FORMAT
         context.thread_type = "SLICE" if is_live else "AUTO"
+        if codec.name == "libx264" and options["preset"] == "ultrafast" and not is_live:
+            context.thread_count = threads_for_light_codec()
         context.max_b_frames = 0  # with them, an MP4 of uneven rate ends early and hides its last frames
         if codec.canonical_name == "hevc" and kind.muxer in ("mp4", "mov"):
             context.codec_tag = "hvc1"  # QuickTime refuses FFmpeg's default

@@ -1,11 +1,14 @@
 """Finds out what a video file holds, by decoding its first frame."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
@@ -37,9 +40,14 @@ class Probe:
     likely_end: Fraction | None
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, on_card: bool = False) -> InputContainer:
+    """`on_card` asks for NVDEC. Without a card, or for a codec that it lacks, software decodes."""
+    opened = partial(av.open, file_url(path), "r", options=DECODER_OPTIONS, metadata_errors="replace")
+    if on_card:
+        with suppress(av.FFmpegError, ValueError):
+            return opened(hwaccel=HWAccel("cuda"))
     try:
-        return av.open(file_url(path), options=DECODER_OPTIONS, metadata_errors="replace")
+        return opened()
     except av.FFmpegError as error:
         if isinstance(error, PermissionError | MemoryError):
             raise

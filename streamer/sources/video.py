@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import av
 from av.format import Flags
 
+from streamer.cores import threads_for_light_codec
 from streamer.frame import Frame
 from streamer.media import HEARTBEAT, MAX_VIDEO_PIXELS, check_size
 from streamer.sources.decoding import Decoder
@@ -30,11 +31,17 @@ MISSING_SECONDS = 1  # how much shorter than it claims an intact file may be
 class VideoFile:
     """The part of a file that begins `start` seconds in. Times count from there."""
 
-    def __init__(self, path: Path, start: Fraction = Fraction(0), duration: Fraction | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        start: Fraction = Fraction(0),
+        duration: Fraction | None = None,
+        on_card: bool = False,
+    ) -> None:
         found = probe(path)
         self.path, self.format, self.omissions, self.duration = path, found.format, found.omissions, duration
         self.damage: str | None = None  # known once `read` has ended
-        self._container = open_container(path)
+        self._container = open_container(path, on_card)
         streams = self._container.streams
         self.stream = next(stream for stream in streams.video if stream.index == found.video_index)
         self.tracks = [streams[index] for index in found.track_indices]
@@ -91,7 +98,7 @@ class VideoFile:
 
     def _decoded(self, frames_from: Fraction) -> Iterator[Decoded | av.Packet | object]:
         """Skips by reading without decoding: seeking misses in streams without an index or a steady clock."""
-        decoder = Decoder(self.stream)
+        decoder = Decoder(self.stream, threads_for_light_codec())
         held: list[av.Packet | None] = []
         time, has_begun, harmless_faults = None, False, 0
 
