@@ -119,6 +119,16 @@ def test_another_recipes_run_is_not_overwritten(data):
     assert weights.read_bytes() == before
 
 
+def test_a_run_resumes_from_its_checkpoint_after_its_recipe_has_changed(data, capsys):
+    command.main([*arguments(RECIPE, data), "--minutes", "0"])
+    with pytest.raises(UsageError, match=r"by giving .*checkpoint\.pt"):
+        command.main(arguments(RECIPE | {"seed": 1}, data))
+    command.main([str(data / "run/checkpoint.pt"), "--data", str(data), "--device", "cpu"])
+    assert "resuming after step" in capsys.readouterr().out
+    _, card = load_weights(data / "run/last.safetensors")
+    assert (card.training["step"], card.training["recipe"]["seed"]) == (RECIPE["steps"], 0)
+
+
 def test_validation_can_be_on_whole_pictures(data):
     recipe = Recipe.parse(RECIPE | {"validate_on": "whole_pictures"})
     network, card = load_weights(train(recipe, data, data / "run", CPU))

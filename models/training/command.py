@@ -23,8 +23,13 @@ def main(arguments: list[str]) -> None:
     from streamer.models.devices import choose_device
     from streamer.models.training.loop import train
     from streamer.models.training.recipe import load_recipe
+    from streamer.models.training.run import recipe_of
 
-    recipe, device = load_recipe(options.recipe), choose_device(options.device)
+    named, device = Path(options.recipe), choose_device(options.device)
+    if named.suffix == ".pt":
+        recipe, folder = recipe_of(named), named.parent
+    else:
+        recipe, folder = load_recipe(options.recipe), Path("runs", named.stem)
     is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
     # The status line takes over standard output, which is right only if that is the terminal too.
     lines = None if sys.stdout.isatty() else sys.stdout
@@ -33,7 +38,7 @@ def main(arguments: list[str]) -> None:
             weights = train(
                 recipe,
                 options.data,
-                options.out or Path("runs", Path(options.recipe).stem),
+                options.out or folder,
                 device,
                 lambda line: print(line, file=lines, flush=True),
                 options.compile,
@@ -52,7 +57,10 @@ def main(arguments: list[str]) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("streamer train", description="Train a network. Run it again to resume.")
     add = parser.add_argument
-    add("recipe", help="a YAML file, or a shipped recipe such as dadnet, fcanet or dadnet-paper")
+    add(
+        "recipe",
+        help="a YAML file, a shipped recipe such as dadnet or fcanet-paper, or a run's checkpoint.pt",
+    )
     add("--data", type=Path, default="data", help="where the recipe's paths start (default: data)")
     add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
     add("--device", default="auto", help="auto, cpu, cuda[:N] or mps")

@@ -46,19 +46,12 @@ class Run:
                 if weights.exists():
                     raise UsageError(f"{weights} exists, with no checkpoint to resume: choose another --out")
             return _describe(self._first_network()) | {"step": 0, "best_db": -math.inf, "seconds": 0.0}
-        with self.checkpoint.open("rb") as file:
-            try:
-                saved = torch.load(file, map_location="cpu", weights_only=True)
-            except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError):
-                saved = None
-        if not (isinstance(saved, dict) and {"version", "recipe"} <= saved.keys()):
-            raise UsageError(
-                f"{self.checkpoint} is damaged, or was not made by `streamer train`: choose another --out"
-            )
-        if saved["version"] > CHECKPOINT_VERSION:
-            raise UsageError(f"{self.checkpoint} was made by a newer streamer: upgrade to resume it")
+        saved = _read_checkpoint(self.checkpoint)
         if Recipe.parse(saved["recipe"], origin=self.checkpoint) != self._recipe:
-            raise UsageError(f"{self.folder} holds a run of another recipe: choose another --out")
+            raise UsageError(
+                f"{self.folder} holds a run of another recipe: choose another --out, "
+                f"or go on with that run by giving {self.checkpoint} as the recipe"
+            )
         return saved
 
     def save(self, network: Network, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
@@ -88,3 +81,21 @@ class Run:
 
 def _describe(network: Network) -> dict[str, Any]:
     return {"architecture": network.architecture.model_dump(mode="json"), "network": network.state_dict()}
+
+
+def recipe_of(checkpoint: Path) -> Recipe:
+    """The recipe that a run began with, whatever has become of its file."""
+    return Recipe.parse(_read_checkpoint(checkpoint)["recipe"], origin=checkpoint)
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        try:
+            saved = torch.load(file, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError):
+            saved = None
+    if not (isinstance(saved, dict) and {"version", "recipe"} <= saved.keys()):
+        raise UsageError(f"{path} is damaged, or was not made by `streamer train`: choose another --out")
+    if saved["version"] > CHECKPOINT_VERSION:
+        raise UsageError(f"{path} was made by a newer streamer: upgrade to resume it")
+    return saved
