@@ -3,7 +3,7 @@
 # The libraries are those that OpenCV's wheel expects of a desktop.
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    xvfb xdotool openssl libgl1 libglib2.0-0 libsm6 libxext6 >/dev/null
+    chromium chromium-driver xvfb xdotool openssl libgl1 libglib2.0-0 libsm6 libxext6 >/dev/null
 
 export MEDIAMTX=$PWD/.venv/mediamtx/bin/mediamtx
 if [ ! -x "$MEDIAMTX" ]; then

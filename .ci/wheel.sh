@@ -14,9 +14,12 @@ source venv/bin/activate
 python -m pip install --quiet "torch==$torch_version" ./*.whl
 echo "raise SystemExit('a user\'s own module was imported')" | tee models.py >configs.py
 
-# setuptools leaves out a subpackage that pyproject.toml does not list, and says nothing.
-(cd "$checkout" && find -L streamer -name '*.py' ! -name __main__.py) |
-    sed 's/\.py$//; s/\/__init__$//; s/\//./g; s/^/import /' | python -
+# setuptools leaves out a subpackage or a data file that pyproject.toml does not list, and says nothing.
+installed=$(python -c "import streamer; print(*streamer.__path__)")
+diff --recursive --exclude=__pycache__ "$checkout/streamer" "$installed"
+for command in serve bench evaluate export train; do
+    streamer "$command" --help >/dev/null
+done
 
 for model in dadnet fcanet; do
     streamer "$checkout/samples/dark.mp4" "$model.mp4" --model "$model" --config gentle

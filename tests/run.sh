@@ -5,4 +5,5 @@ cd "$(dirname "$0")/.."
 EXTRAS=test
 source .ci/environment.sh
 
-python -m pytest "$@"
+# Otherwise torch's idle threads spin, and beside the tests' servers that makes it many times slower.
+OMP_WAIT_POLICY=PASSIVE python -m pytest "$@"
