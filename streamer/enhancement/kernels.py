@@ -199,7 +199,7 @@ def _filter_coarse(plane: Plane, block_row: int, level: int, is_last: bool) -> N
         share = _flatness(variance, coarse * remaining)
         value = centre + (smooth - centre) * share
         if level == 0:
-            variance = variance + (load(squares, block) * 0.25 - centre * centre)
+            variance = noise.NEIGHBOUR_WEIGHT * variance + (load(squares, block) * 0.25 - centre * centre)
             store(flatness, block, _flatness(variance, fine * remaining))
         if is_last:
             kept = 1 - share * load(flatness, block)

@@ -93,7 +93,11 @@ def _filter_space(past: Past, how: Denoising) -> Tensor:
         return 1 / (1 + (variance / (threshold * remaining)).square())
 
     coarse = means = _blocks(past.estimate)
-    variance = _blocks(past.estimate.square()) - means.square() + _variance(means, spacing=1)
+    variance = (
+        _blocks(past.estimate.square())
+        - means.square()
+        + noise.NEIGHBOUR_WEIGHT * _variance(means, spacing=1)
+    )
     fine_share = flatness(variance, how.thresholds[0])
     for spacing, threshold in zip(noise.SPACINGS, how.thresholds[1:], strict=False):
         coarse_share = flatness(_variance(coarse, spacing), threshold)
