@@ -30,7 +30,7 @@ SPACINGS = (1, 2)  # of the coarse filters, in blocks
 # For the fine filter, variance between blocks counts this much more than within one: means hide fine lines.
 NEIGHBOUR_WEIGHT = 4.0
 # The variance to smooth away, over the noise's: for the fine filter, and then for each coarse one.
-LUMA_THRESHOLDS = (18.0, 0.6)
+LUMA_THRESHOLDS = (13.0, 0.6)
 CHROMA_THRESHOLDS = (40.0, 2.0, 0.5)
 SUBSAMPLED_CHROMA_THRESHOLDS = (20.0, 1.8)
 
