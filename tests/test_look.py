@@ -1,15 +1,18 @@
 """What one frame should look like."""
 
+from io import BytesIO
+
 import numpy as np
 import pytest
 import torch
 from footage import enhanced, frame_of, lumas, scene, video_of
+from PIL import Image
 
 from streamer.enhancement import grid
 from streamer.enhancement.guards import restrain
 from streamer.enhancement.noise import measure_noise
 from streamer.enhancement.scene import Bars, find_bars
-from streamer.frame import Colour, to_rgb
+from streamer.frame import Colour, from_rgb, to_rgb
 
 each_network = pytest.mark.parametrize("model", ["dadnet", "fcanet"])
 each_mode = pytest.mark.parametrize("mode", ["guided", "native"])
@@ -108,12 +111,22 @@ def test_a_vivid_sky_keeps_its_hue(model):
     assert blue - red > 150
 
 
-@pytest.mark.parametrize("model", ["dadnet", "fcanet"])
+@each_network
 def test_weights_made_for_thumbnails_expose_alike_in_native_mode(model):
     frames = video_of([scene(size=(480, 288)) / 9], noise=2)
     guided, native = (lumas(enhanced(frames, model=model, mode=mode)) for mode in ("guided", "native"))
     assert abs(guided.mean() - native.mean()) < 2
     assert not np.array_equal(guided, native)
+
+
+@pytest.mark.parametrize(("quality", "is_crushed"), [(92, False), (30, True)])
+def test_a_good_dark_jpeg_is_told_from_a_crushed_one(quality, is_crushed):
+    coarse = Image.fromarray(np.random.default_rng(0).normal(0, 3, (72, 120)).astype(np.float32))
+    textured = scene(size=(480, 288)) * 20 + np.asarray(coarse.resize((480, 288)))[..., None]
+    Image.fromarray(textured.clip(0).round().astype(np.uint8)).save(
+        file := BytesIO(), "JPEG", quality=quality
+    )
+    assert (measure_noise(from_rgb(np.asarray(Image.open(file))), Bars()).dither < 0.5) == is_crushed
 
 
 def test_darkness_around_a_subject_is_not_taken_for_bars():

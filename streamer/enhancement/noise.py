@@ -17,7 +17,8 @@ from streamer.frame import Frame
 
 PATCH, PATCHES = 16, (9, 14)
 QUIET_SHARE = 0.3  # of patches: these are taken to hold noise and no detail
-QUANTISATION = 0.35  # in codes: the error that rounding and compression leave, and time cannot remove
+SHADOWS = 40 / 255
+QUANTISATION = 0.45  # in codes: the error that rounding and compression leave, and time cannot remove
 
 # Change counts as motion beyond these multiples of what noise explains: in energy, which finds
 # moving texture, and in the squared mean, which finds a faint figure that is flat.
@@ -31,7 +32,7 @@ SPACINGS = (1, 2)  # of the coarse filters, in blocks
 NEIGHBOUR_WEIGHT = 4.0
 # The variance to smooth away, over the noise's: for the fine filter, and then for each coarse one.
 LUMA_THRESHOLDS = (13.0, 0.6)
-CHROMA_THRESHOLDS = (40.0, 2.0, 0.5)
+CHROMA_THRESHOLDS = (40.0, 4.0, 1.0)
 SUBSAMPLED_CHROMA_THRESHOLDS = (20.0, 1.8)
 
 
@@ -65,6 +66,7 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
         smoothstep(255 * deviations[0], 0.45, 0.9),
         smoothstep(255 * deviations.min(), 0.1, 0.45),  # compression flattens chroma first
         smoothstep(255 * np.sqrt(np.median(energies[0][0])), 0.5, 1.2) / 2,  # no noise, but fine detail
+        smoothstep(_grain(patches[0][is_exposed & (levels < SHADOWS)]), 0.45, 0.65),
     )
     is_crushed = (levels < 0.1) & (patches[0].std(axis=(1, 2)) < 0.2 / 2**frame.source_bits)
     return Noise(deviations, max(signs_of_signal) * smoothstep(is_crushed.mean(), 0.35, 0.1))
@@ -79,6 +81,11 @@ def plan_denoising(deviations: np.ndarray, frame: Frame, amount: float, elapsed:
         Denoising(float(amount * deviation) ** 2 + fixed + 1e-12, fixed + 1e-12, float(drift), thresholds)
         for deviation, thresholds in zip(deviations, (LUMA_THRESHOLDS, chroma, chroma), strict=True)
     ]
+
+
+def _grain(patches: np.ndarray) -> float:
+    """The share of neighbours that differ: over half in a good JPEG's shadows, less in crushed video."""
+    return float((abs(np.diff(patches)) > 0.45 / 255).mean()) if patches.size else 0.0
 
 
 def _patches(frame: Frame, plane: int, bars: Bars) -> np.ndarray:
