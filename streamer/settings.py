@@ -135,8 +135,10 @@ class Settings(Schema):
         return number
 
     @property
-    def uses_card_codecs(self) -> bool:
-        return self.accelerate and self.device not in ("cpu", "mps")
+    def codec_card(self) -> str | None:
+        """The number of the NVIDIA card whose decoder and encoder are to be tried, if any."""
+        kind, _, number = self.device.partition(":")
+        return (number or "0") if self.accelerate and kind in ("auto", "cuda") else None
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         """Raise if any of these settings is in use."""

@@ -14,7 +14,7 @@ JUNK = 1  # also a valid index, so that going through the motions on it raises n
 
 
 class Stream:
-    def __init__(self, device=None):
+    def __init__(self, device=None, priority=0):
         self.queued, self.finished = deque(), 0
 
     def wait_event(self, event):

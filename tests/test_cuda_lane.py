@@ -12,7 +12,7 @@ import pytest
 import torch
 from footage import enhanced, largest_difference, padded, scene, through, video_of
 
-from streamer import UsageError
+from streamer import StreamerError, UsageError
 from streamer.enhancement import runners
 from streamer.enhancement.engine import Engine
 from streamer.enhancement.feed import Feed
@@ -152,7 +152,17 @@ def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model,
         largest_difference(through(feed, frames), enhanced(frames, model=model, mode=mode, refresh="every"))
         <= 2
     )
+    assert len(runner._graphs) == 3  # the network, the fit and the guards
     assert device.type == "cuda" or len(graphs) == {"guided": 2, "native": 3}[mode]
+
+
+def test_a_compiler_that_fails_is_a_plain_error(monkeypatch):
+    def backend(graph, inputs):
+        raise FileNotFoundError("no C compiler")
+
+    monkeypatch.setattr(runners, "_compiled", partial(torch.compile, backend=backend))
+    with pytest.raises(StreamerError, match="leave out --accelerate"):
+        AcceleratedRunner(torch.device("cpu")).large(lambda values: values + 1, torch.ones(1))
 
 
 def test_a_graph_is_captured_once_and_takes_new_tensors_and_numbers(device, monkeypatch):

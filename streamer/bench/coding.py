@@ -180,7 +180,7 @@ def _files(trial: Trial, frames: int) -> Iterator[tuple[VideoFile, VideoWriter]]
 
 
 def _read(trial: Trial, frames: int) -> VideoFile:
-    return VideoFile(_clip(trial, frames), on_card=trial.settings.uses_card_codecs)
+    return VideoFile(_clip(trial, frames), card=trial.settings.codec_card)
 
 
 def _clip(trial: Trial, frames: int) -> Path:

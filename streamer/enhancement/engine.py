@@ -27,8 +27,8 @@ class Engine:
         self._network, card = self._loaded[key]
         self._mode, self._made_for = settings.mode or card.mode, card.mode
         self._is_accelerated = settings.accelerate and self._device.type == "cuda"
-        place = "accelerated " * self._is_accelerated + f"on {describe_device(self._device)}"
-        self.description = f"{card.architecture.name}, {self._mode}, {place}"
+        how = f"{self._mode}, accelerated" if self._is_accelerated else self._mode
+        self.description = f"{card.architecture.name}, {how}, on {describe_device(self._device)}"
 
     def sibling(self, settings: Settings) -> "Engine":
         """An engine for other settings. Between siblings, a model is loaded once for each device."""
@@ -36,6 +36,8 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, so that a live feed's first dark frame does not wait for it."""
+        if self._is_accelerated:  # compiling for any other size would leave the feed with slower kernels
+            return
         luma, chroma = np.full((64, 64), 30, np.uint8), np.full((32, 32), 128, np.uint8)
         feed = self.open_feed()
         feed.planner.strength = 1

@@ -39,7 +39,7 @@ class Feed:
         self.planner, self._lane, self._is_native, self._runner = planner, lane, is_native, runner
         self._is_made_for_native = is_made_for_native
         self._network = runner.for_whole_planes(network) if is_native else network
-        self._bytes_per_pixel = PASS_BYTES_PER_PIXEL + network.bytes_per_pixel * is_native
+        self._bytes_per_pixel = PASS_BYTES_PER_PIXEL + (network.bytes_per_pixel if is_native else 0)
         self._device = next(network.parameters()).device
         self._roomy_pixels = 0
         self._pasts: list[Past] = []

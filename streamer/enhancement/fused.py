@@ -80,10 +80,11 @@ def _whole_blocks(shape: tuple[int, ...]) -> tuple[int, int]:
 
 def _allocate(shape: tuple[int, ...], is_denoising: bool) -> dict[str, np.ndarray]:
     (rows, columns), margins = _whole_blocks(shape), 2 * kernels.MARGIN
+    past_rows = rows if is_denoising else 0
     return {
         "rounding": rounding((4, LANES), torch.device("cpu")).numpy(),
-        "estimate": _aligned(rows * is_denoising, columns),
-        "uncertainty": _aligned(rows * is_denoising // 2, columns // 2, fill=noise.UNKNOWN),
+        "estimate": _aligned(past_rows, columns),
+        "uncertainty": _aligned(past_rows // 2, columns // 2, fill=noise.UNKNOWN),
         "blocks": _aligned(kernels.BLOCK_RINGS, kernels.RING_ROWS, columns // 2 + margins),
         "pixels": _aligned(kernels.RING_ROWS, columns + margins),
         "clean": _aligned(columns + margins),

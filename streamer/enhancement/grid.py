@@ -29,7 +29,7 @@ _cached_tensor = cache(torch.tensor)
 
 def constant(values: tuple[Any, ...], device: torch.device) -> Tensor:
     """Made once, since making it stalls a CUDA stream, and cannot be part of a CUDA graph."""
-    return (torch.tensor if torch.compiler.is_compiling() else _cached_tensor)(
+    return (torch.tensor if torch.compiler.is_dynamo_compiling() else _cached_tensor)(
         values, dtype=torch.float32, device=device
     )
 

@@ -32,7 +32,7 @@ def restrain(grid: Tensor, thumbnail: Tensor, dither: float, spotlight: float) -
     """Bound the grid of a YCbCr thumbnail. See `noise.Noise` and `scene.spotlight` for the rest."""
     table = partial(per_knot, device=grid.device)
 
-    def most_gain(crushed: tuple[float, ...], dithered: tuple[float, ...]) -> Tensor:
+    def bound(crushed: tuple[float, ...], dithered: tuple[float, ...]) -> Tensor:
         return table(crushed) ** (1 - dither) * table(dithered) ** dither
 
     knots = table(KNOTS)
@@ -42,7 +42,7 @@ def restrain(grid: Tensor, thumbnail: Tensor, dither: float, spotlight: float) -
     saturation = (1 + grid[1]) / luma_gains(grid[0]).clamp(min=0.1)
 
     # These bounds pin black and white too, and never darken.
-    curves = (knots + grid[0]).clamp(knots, knots * most_gain(CRUSHED_LUMA, DITHERED_LUMA))
+    curves = (knots + grid[0]).clamp(knots, knots * bound(CRUSHED_LUMA, DITHERED_LUMA))
     curves = torch.lerp(curves, curves.minimum(knots * table(SPOTLIT_LUMA)), spotlight)
     # A vivid blue or red has little luma, and lifting that to a white wall's would bleach it.
     excess = torch.maximum(1.8 * cb, 1.5 * cr).relu()  # about how far B or R is above luma
@@ -51,7 +51,7 @@ def restrain(grid: Tensor, thumbnail: Tensor, dither: float, spotlight: float) -
     ramp = rises.cumsum(dim=0) / 255
     lift = ((curves - ramp).flip(0).cummin(dim=0).values.flip(0) + ramp - knots).clamp(min=0)
 
-    least_saturation = CRUSHED_LEAST_SATURATION ** (1 - dither) * DITHERED_LEAST_SATURATION**dither
-    chroma_gains = saturation.clamp(least_saturation, MOST_SATURATION) * luma_gains(lift)
-    chroma_gains = chroma_gains.minimum(most_gain(CRUSHED_CHROMA, DITHERED_CHROMA))
+    saturation = saturation.maximum(bound((CRUSHED_LEAST_SATURATION,), (DITHERED_LEAST_SATURATION,)))
+    chroma_gains = saturation.clamp(max=MOST_SATURATION) * luma_gains(lift)
+    chroma_gains = chroma_gains.minimum(bound(CRUSHED_CHROMA, DITHERED_CHROMA))
     return torch.stack([lift, chroma_gains.clamp(min=1) - 1])

@@ -33,6 +33,7 @@ from streamer.enhancement.vectors import (
 STRIDE = 2 * LANES  # the pixels of a vector of 2x2 blocks; every row has a multiple of this many
 MARGIN = LANES  # floats on each side of a ring's row, for filters to reach into
 RING_ROWS = 8
+VARIANCE, FIXED_VARIANCE, DRIFT, FINE, COARSE = range(5)  # places in `Plane.denoising`
 # The rings of block rows. MEANS is followed by what each coarse filter makes of it.
 CHANGES, ENERGIES, SQUARES, FLATNESS, MEANS = range(5)
 BLOCK_RINGS = MEANS + len(noise.SPACINGS)
@@ -112,7 +113,7 @@ def _clean_row(plane: Plane, row: int) -> None:
                 store(plane.clean, x, _read(plane, row, x))
         return
     if row % 2 == 0:
-        levels, block_rows = len(plane.denoising) - 4, len(plane.uncertainty)
+        levels, block_rows = len(plane.denoising) - COARSE, len(plane.uncertainty)
         block_row = row // 2 + 2
         for level in range(levels):
             block_row += noise.SPACINGS[level]
@@ -152,7 +153,7 @@ def _filter_time(plane: Plane, block_row: int) -> None:
     row, uncertainties = 2 * block_row, plane.uncertainty[block_row]
     upper, lower = plane.estimate[row], plane.estimate[row + 1]
     # The sums are of 20 pixels.
-    scale, drift = 1 / (20 * plane.denoising[0]), plane.denoising[2]
+    scale, drift = 1 / (20 * plane.denoising[VARIANCE]), plane.denoising[DRIFT]
     for x in range(0, plane.width, STRIDE):
         block = x // 2
         uncertainty, change = load(uncertainties, block), _around(changes, block, 1)[0]
@@ -188,8 +189,11 @@ def _filter_coarse(plane: Plane, block_row: int, level: int, is_last: bool) -> N
     target = _ring(plane, MEANS + (0 if is_last else level + 1), block_row)
     uncertainties, upper, lower = plane.uncertainty[block_row], plane.estimate[row], plane.estimate[row + 1]
     new_upper, new_lower = plane.pixels[row % RING_ROWS], plane.pixels[(row + 1) % RING_ROWS]
-    fixed, moving = plane.denoising[1], plane.denoising[0] - plane.denoising[1]
-    fine, coarse = plane.denoising[3], plane.denoising[4 + level]
+    fixed, moving = (
+        plane.denoising[FIXED_VARIANCE],
+        plane.denoising[VARIANCE] - plane.denoising[FIXED_VARIANCE],
+    )
+    fine, coarse = plane.denoising[FINE], plane.denoising[COARSE + level]
     for x in range(0, plane.width, STRIDE):
         block = x // 2
         remaining = load(uncertainties, block) * moving + fixed
@@ -225,6 +229,7 @@ def _filter_fine(plane: Plane, row: int) -> None:
     rows = plane.pixels[above % RING_ROWS], plane.pixels[row % RING_ROWS], plane.pixels[below % RING_ROWS]
     flatness = _ring(plane, FLATNESS, row // 2)
     # Memory is idle here, so it fetches what the first filters and the result will soon need.
+    # These rows may lie past the end, and are never read here.
     ahead = row + 2 * LAG + 2
     codes, estimates, uncertainties = plane.codes[ahead], plane.estimate[ahead], plane.uncertainty[ahead // 2]
     for x in range(0, plane.width, STRIDE):
@@ -323,7 +328,10 @@ def _read_grid(
 
 @inlined
 def _knots_in_reach(luma: ndarray, begin: int, end: int) -> tuple[int, int]:
-    """The first knots above the darkest and the brightest pixel. A cell seldom spans more than a few."""
+    """The first knots above the darkest and the brightest pixel. A cell seldom spans more than a few.
+
+    Lanes past `end` hold other pixels or padding, which can only widen the answer.
+    """
     lows = highs = load(luma, begin)
     for x in range(begin + LANES, end, LANES):
         lows, highs = min(lows, load(luma, x)), max(highs, load(luma, x))

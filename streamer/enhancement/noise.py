@@ -62,7 +62,7 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
     deviations = np.array([_deviation(each) for each in energies])
 
     signs_of_signal = (
-        frame.source_bits > 8,
+        float(frame.source_bits > 8),
         smoothstep(255 * deviations[0], 0.45, 0.9),
         smoothstep(255 * deviations.min(), 0.1, 0.45),  # compression flattens chroma first
         smoothstep(255 * np.sqrt(np.median(energies[0][0])), 0.5, 1.2) / 2,  # no noise, but fine detail

@@ -13,10 +13,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from streamer.errors import StreamerError
+
 MOST_GRAPHS = 16  # of one feed: black bars that keep moving would otherwise fill the card with them
 
 Result = TypeVar("Result")
-_CAPTURING = threading.Lock()  # CUDA allows a process one capture at a time
+# A capture is broken by another, and by the compiler, which synchronises the card as it tunes.
+_ALONE = threading.Lock()
 
 
 class Runner:
@@ -49,7 +52,14 @@ class AcceleratedRunner(Runner):
         return self._graphs.get(layout, step)(*arguments)
 
     def large(self, step: Callable[..., Result], *arguments: object) -> Result:
-        return _compiled(step)(*self._with_floats_as_tensors(arguments))
+        from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
+
+        try:
+            with _ALONE:
+                return _compiled(step)(*self._with_floats_as_tensors(arguments))
+        except TorchDynamoException as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise StreamerError(f"torch cannot compile here ({reason}): leave out --accelerate") from error
 
     def for_whole_planes(self, network: nn.Module) -> nn.Module:
         return _HalfPrecision(network)
@@ -70,8 +80,9 @@ class _Graph:
     def __init__(self, step: Callable[..., Any], arguments: tuple[object, ...], device: torch.device) -> None:
         self._arguments = pytree.tree_map_only(Tensor, Tensor.clone, arguments)
         step(*self._arguments)  # makes its constants and sets up the libraries, which cannot be captured
-        self._graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-        with _CAPTURING, torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+        # torch hands streams out in turn from a pool for each priority, and ours must not be some lane's.
+        self._graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device, priority=-1)
+        with _ALONE, torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._result = step(*self._arguments)
 
     def __call__(self, *arguments: Any) -> Any:

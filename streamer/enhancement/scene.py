@@ -86,5 +86,5 @@ def quantile(values: np.ndarray, share: float) -> float:
 
 
 def smoothstep(value: float, zero_at: float, one_at: float) -> float:
-    share = min(max((float(value) - zero_at) / (one_at - zero_at), 0), 1)
+    share = min(max((float(value) - zero_at) / (one_at - zero_at), 0.0), 1.0)
     return share * share * (3 - 2 * share)

@@ -34,8 +34,8 @@ NO_DELAY = {
     "libx265": {"tune": "zerolatency"},
     "libsvtav1": {"svtav1-params": "pred-struct=1"},
     "libvpx-vp9": {"lag-in-frames": "0"},
-    "h264_nvenc": {"delay": "0", "forced-idr": "1"},
-    "hevc_nvenc": {"delay": "0", "forced-idr": "1"},
+    "h264_nvenc": {"delay": "0"},
+    "hevc_nvenc": {"delay": "0"},
 }
 
 
@@ -56,12 +56,13 @@ def choose_encoder(settings: Settings, container: Container) -> av.Codec:
 def with_card_encoder(settings: Settings, container: Container, width: int, height: int) -> Settings:
     """With `accelerate`, NVENC stands in for x264 where it opens, unless the user chose how to encode."""
     is_chosen = (settings.codec, settings.crf, settings.preset) != (None, None, None)
-    if not settings.uses_card_codecs or is_chosen or container.video_encoder != "libx264":
+    if settings.codec_card is None or is_chosen or container.video_encoder != "libx264":
         return settings
     try:
         trial = av.CodecContext.create(CARD_ENCODER, "w")
         assert isinstance(trial, av.VideoCodecContext)
         trial.width, trial.height, trial.pix_fmt, trial.time_base = width, height, "yuv420p", Fraction(1, 30)
+        trial.options = {"gpu": settings.codec_card}
         trial.open()
     except (av.FFmpegError, UnknownCodecError):  # no card, one with no encoder, or a size beyond it
         return settings
@@ -77,7 +78,8 @@ def encoder_options(
 def _quality_options(encoder: str, settings: Settings, container: Container) -> dict[str, str]:
     if encoder.endswith("_nvenc"):  # left alone, it aims at 2 Mb/s whatever the size
         quality = CARD_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
-        return {"rc": "vbr", "cq": f"{quality:g}"} | ({"preset": settings.preset} if settings.preset else {})
+        options = {"rc": "vbr", "cq": f"{quality:g}", "forced-idr": "1", "gpu": settings.codec_card or "any"}
+        return options | ({"preset": settings.preset} if settings.preset else {})
     if encoder not in DEFAULT_CRF:
         given = {"crf": None if settings.crf is None else f"{settings.crf:g}", "preset": settings.preset}
         return {key: value for key, value in given.items() if value is not None}

@@ -40,12 +40,12 @@ class Probe:
     likely_end: Fraction | None
 
 
-def open_container(path: Path, on_card: bool = False) -> InputContainer:
-    """`on_card` asks for NVDEC. Without a card, or for a codec that it lacks, software decodes."""
+def open_container(path: Path, card: str | None = None) -> InputContainer:
+    """`card` asks for NVDEC. Without that card, or for a codec that it lacks, software decodes."""
     opened = partial(av.open, file_url(path), "r", options=DECODER_OPTIONS, metadata_errors="replace")
-    if on_card:
+    if card is not None:
         with suppress(av.FFmpegError, ValueError):
-            return opened(hwaccel=HWAccel("cuda"))
+            return opened(hwaccel=HWAccel("cuda", card))
     try:
         return opened()
     except av.FFmpegError as error:
