@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamer.enhancement import kernels, noise
+from streamer.enhancement import noise
 from streamer.enhancement.grid import KNOTS, hinges
+from streamer.enhancement.kernels.denoising import BLOCK_RINGS
+from streamer.enhancement.kernels.plane import MARGIN, RING_ROWS, STRIDE, Plane
+from streamer.enhancement.kernels.sweep import sweep
+from streamer.enhancement.kernels.vectors import LANES
 from streamer.enhancement.noise import Denoising
 from streamer.enhancement.reference import rounding
-from streamer.enhancement.vectors import LANES
 from streamer.frame import Frame, Planes
 
 
@@ -21,7 +24,7 @@ class FusedPass:
     def __init__(self, like: Frame, is_denoising: bool) -> None:
         self._memory = [_allocate(plane.shape, is_denoising) for plane in like.planes]
         self._results = [_Recycler(_whole_blocks(plane.shape), plane.dtype) for plane in like.planes]
-        self._lines = _aligned(4, _whole_blocks(like.planes[0].shape)[1] + kernels.MARGIN)
+        self._lines = _aligned(4, _whole_blocks(like.planes[0].shape)[1] + MARGIN)
         self._chroma_weights = like.colour.chroma_weights
 
     def __call__(
@@ -29,7 +32,7 @@ class FusedPass:
     ) -> Planes:
         colour = frame.colour
         planes = [
-            kernels.Plane(
+            Plane(
                 width=plane.shape[1],
                 height=plane.shape[0],
                 codes=_padded(plane),
@@ -46,7 +49,7 @@ class FusedPass:
         ]
         curves = np.zeros((2, *grid.shape[2:], LANES), np.float32)
         curves[..., : len(KNOTS)] = hinges(grid).permute(0, 2, 3, 1).numpy()
-        kernels.sweep(
+        sweep(
             *planes,
             curves,
             self._chroma_weights,
@@ -75,18 +78,18 @@ class _Recycler:
 
 
 def _whole_blocks(shape: tuple[int, ...]) -> tuple[int, int]:
-    return shape[0] + shape[0] % 2, shape[1] + -shape[1] % kernels.STRIDE
+    return shape[0] + shape[0] % 2, shape[1] + -shape[1] % STRIDE
 
 
 def _allocate(shape: tuple[int, ...], is_denoising: bool) -> dict[str, np.ndarray]:
-    (rows, columns), margins = _whole_blocks(shape), 2 * kernels.MARGIN
+    (rows, columns), margins = _whole_blocks(shape), 2 * MARGIN
     past_rows = rows if is_denoising else 0
     return {
         "rounding": rounding((4, LANES), torch.device("cpu")).numpy(),
         "estimate": _aligned(past_rows, columns),
         "uncertainty": _aligned(past_rows // 2, columns // 2, fill=noise.UNKNOWN),
-        "blocks": _aligned(kernels.BLOCK_RINGS, kernels.RING_ROWS, columns // 2 + margins),
-        "pixels": _aligned(kernels.RING_ROWS, columns + margins),
+        "blocks": _aligned(BLOCK_RINGS, RING_ROWS, columns // 2 + margins),
+        "pixels": _aligned(RING_ROWS, columns + margins),
         "clean": _aligned(columns + margins),
     }
 

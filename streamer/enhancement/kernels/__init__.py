@@ -1,0 +1,9 @@
+"""The full-size pass for CPUs: `reference`, fused into one sweep down the planes.
+
+Rows move through small rings that stay in the cache, so each byte of the frame is fetched once and
+written once. The kernels are serial and release the GIL; Numba's default thread pool aborts when two
+feeds use it at once.
+
+Numba's cache notices changes to `sweep.py` alone. After changing another file that the kernels use,
+even a constant in `noise.py` or `grid.py`, change that one too.
+"""
