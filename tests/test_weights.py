@@ -29,7 +29,7 @@ def test_an_untrained_network_changes_next_to_nothing(name):
     torch.testing.assert_close(lit, picture, atol=0.05, rtol=0)
 
 
-@each_network
+@pytest.mark.parametrize("name", ["dadnet", "fcanet", "dadnet-lol", "fcanet-lol"])
 def test_shipped_weights_come_from_the_shipped_recipe(name):
     _, card = load_weights(name)
     assert Recipe.parse(card.training["recipe"]) == load_recipe(name)
@@ -95,5 +95,5 @@ def test_a_pickle_is_never_run(tmp_path):
 
 
 def test_an_unknown_model_lists_the_known_ones():
-    with pytest.raises(UsageError, match=r"'dadnot'.*dadnet, fcanet"):
+    with pytest.raises(UsageError, match=r"'dadnot'.*dadnet, .*fcanet"):
         load_weights("dadnot")
