@@ -4,7 +4,7 @@ Removal has two steps, on each plane alone. Over time, each pixel is a Kalman fi
 its past less the more its neighbourhood has changed. Over space, a fine 3x3 filter on the pixels and
 coarse ones on the means of 2x2 blocks smooth wherever the local variance is no more than the noise
 that the first step has left. Every decision is made once for a block, from it and the four beside it:
-deciding for each pixel is 0.1 dB cleaner, at twice the cost.
+deciding for each pixel is 0.1 dB cleaner, at about twice the cost.
 """
 
 import math
