@@ -16,3 +16,8 @@ def threads_for_light_codec() -> int:
     With no core to spare, a pool of threads only takes turns away from the enhancement.
     """
     return 1 if usable_cores() <= STAGES else 0
+
+
+def threads_beside_codecs() -> int:
+    """For the enhancement, which is about a third of a job's work."""
+    return -(-usable_cores() // STAGES)

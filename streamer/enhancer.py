@@ -44,5 +44,5 @@ class Enhancer:
 
     def reset(self) -> None:
         """Forget the frames so far, before another video or an unrelated picture."""
-        self._feed = self._engine.open_feed()
+        self._feed = self._engine.open_feed(is_alone=True)
         self._time, self._given_time = Fraction(0), None

@@ -1,6 +1,7 @@
 """The CPU kernels against the torch reference."""
 
 import numpy as np
+import pytest
 import torch
 from footage import largest_difference, padded, scene, through, video_of
 from hypothesis import example, given, settings
@@ -17,6 +18,10 @@ from streamer.models.storage import load_weights
 from streamer.settings import Settings
 
 NETWORK, _ = load_weights("dadnet")
+
+
+def planner(denoise=1):
+    return Planner(strength=1, smoothing=1, denoise=denoise, every_frame=False)
 
 
 @settings(max_examples=40)
@@ -38,15 +43,20 @@ def test_the_kernels_are_within_one_grey_level_of_the_reference(size, steps, col
         picture[3:5, 3:6] = (1, 0.2, 0.1)
     frames = [padded(frame) for frame in video_of(pictures, noise=noise, colour=colour, steps=steps)]
 
-    def run(kind):
-        planner = Planner(strength=1, smoothing=1, denoise=denoise, every_frame=False)
-        return through(
-            kind(NETWORK, planner, BlockingLane(torch.device("cpu")), Runner(), is_native=False), frames
-        )
-
-    fused = run(FusedFeed)
-    assert largest_difference(fused, run(Feed)) <= 1
+    fused = through(FusedFeed(NETWORK, planner(denoise), threads=1), frames)
+    plain = Feed(NETWORK, planner(denoise), BlockingLane(torch.device("cpu")), Runner(), is_native=False)
+    assert largest_difference(fused, through(plain, frames)) <= 1
     assert largest_difference(fused, frames) > 10
+
+
+@pytest.mark.parametrize("steps", [(2, 2), (1, 1)])
+@pytest.mark.parametrize("height", [256, 401, 518])
+def test_threads_leave_no_seam_between_their_bands(height, steps):
+    pictures = [np.roll(scene(size=(70, height)), max(index - 20, 0), axis=0) / 7 for index in range(40)]
+    frames = [padded(frame) for frame in video_of(pictures, noise=3, steps=steps)]
+    one, many = (through(FusedFeed(NETWORK, planner(), threads), frames) for threads in (1, 4))
+    assert largest_difference(one[:1], many[:1]) == 0
+    assert largest_difference(one, many) <= 1
 
 
 def test_a_result_keeps_its_memory_while_any_view_of_it_is_held():

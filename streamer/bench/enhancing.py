@@ -62,7 +62,7 @@ def plain_way(trial: Trial) -> Result:
 
 
 def enhance(trial: Trial) -> Result:
-    return _through(warm_feed(trial), trial)
+    return _through(warm_feed(trial, is_alone=True), trial)
 
 
 def pinned_copies(trial: Trial) -> Result:
@@ -101,10 +101,10 @@ def agreement(trial: Trial) -> Result:
     )
 
 
-def warm_feed(trial: Trial) -> Processor:
+def warm_feed(trial: Trial, is_alone: bool = False) -> Processor:
     engine = Engine(settings_for(trial))
     engine.warm_up()
-    return engine.open_feed()
+    return engine.open_feed(is_alone)
 
 
 def is_slow(trial: Trial) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from streamer.cores import threads_beside_codecs, usable_cores
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
@@ -44,7 +45,8 @@ class Engine:
         feed.submit(Frame((luma, chroma, chroma), Colour()))
         feed.drain()
 
-    def open_feed(self) -> Feed:
+    def open_feed(self, is_alone: bool = False) -> Feed:
+        """A feed that `is_alone` has no decoder or encoder to leave cores to."""
         settings, device = self._settings, self._device
         is_native = self._mode == "native"
         is_fused = device.type == "cpu" and not is_native
@@ -54,9 +56,11 @@ class Engine:
             denoise=settings.denoise,
             every_frame=settings.refresh == "every" or not is_fused,
         )
+        if is_fused:
+            return FusedFeed(self._network, planner, usable_cores() if is_alone else threads_beside_codecs())
         lane = CudaLane(device) if device.type == "cuda" else BlockingLane(device)
         runner = AcceleratedRunner(device) if self._is_accelerated else Runner()
-        return (FusedFeed if is_fused else Feed)(
+        return Feed(
             self._network,
             planner,
             lane,

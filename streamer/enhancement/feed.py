@@ -85,11 +85,15 @@ class Feed:
 class FusedFeed(Feed):
     """Guided mode on a CPU: the same decisions, with the full-size pass done by the kernels."""
 
+    def __init__(self, network: Network, planner: Planner, threads: int) -> None:
+        super().__init__(network, planner, BlockingLane(torch.device("cpu")), Runner(), is_native=False)
+        self._threads = threads
+
     def _enhance(self, frame: Frame, plan: Plan) -> list[Frame]:
         if plan.is_fresh:
             from streamer.enhancement.fused import FusedPass  # GPUs and daylight never wait for Numba
 
-            self._pass = FusedPass(frame, is_denoising=plan.denoising is not None)
+            self._pass = FusedPass(frame, plan.denoising is not None, self._threads)
         with _one_thread() if plan.thumbnail is not None else nullcontext():
             grid = self._look.guided(plan)
         return [replace(frame, planes=self._pass(frame, grid, plan.denoising, plan.faint_chroma))]

@@ -2,6 +2,9 @@
 
 import math
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,48 +20,73 @@ from streamer.enhancement.noise import Denoising
 from streamer.enhancement.reference import rounding
 from streamer.frame import Frame, Planes
 
+# Each thread denoises this many rows beyond its band, which is further than the filters reach in a frame.
+OVERLAP = 16
+LEAST_BAND = 128  # rows
+
 
 class FusedPass:
     """Denoises frames of one format and applies tone grids to them, remembering their past."""
 
-    def __init__(self, like: Frame, is_denoising: bool) -> None:
-        self._memory = [_allocate(plane.shape, is_denoising) for plane in like.planes]
+    def __init__(self, like: Frame, is_denoising: bool, threads: int) -> None:
+        count = max(min(threads, like.height // LEAST_BAND), 1)
+        edges = [like.height * band // count // 8 * 8 for band in range(count)] + [like.height]
+        self._bands = [_Band(like, begin, end, is_denoising) for begin, end in pairwise(edges)]
         self._results = [_Recycler(_whole_blocks(plane.shape), plane.dtype) for plane in like.planes]
-        self._lines = _aligned(4, _whole_blocks(like.planes[0].shape)[1] + MARGIN)
-        self._chroma_weights = like.colour.chroma_weights
 
     def __call__(
         self, frame: Frame, grid: Tensor, denoising: list[Denoising] | None, faint_chroma: float
     ) -> Planes:
-        colour = frame.colour
-        planes = [
-            Plane(
-                width=plane.shape[1],
-                height=plane.shape[0],
-                codes=_padded(plane),
-                result=self._results[index].take(),
-                zero=np.float32(colour.zeros[index]),
-                span=np.float32(colour.spans[index]),
-                top=np.float32(2**colour.bits - 1),
-                denoising=np.array(
-                    (*denoising[index][:3], *denoising[index].thresholds) if denoising else (), np.float32
-                ),
-                **self._memory[index],
-            )
-            for index, plane in enumerate(frame.planes)
-        ]
+        codes, results = [_padded(plane) for plane in frame.planes], [each.take() for each in self._results]
+        flat = [(*how[:3], *how.thresholds) for how in denoising] if denoising else [()] * 3
         curves = np.zeros((2, *grid.shape[2:], LANES), np.float32)
         curves[..., : len(KNOTS)] = hinges(grid).permute(0, 2, 3, 1).numpy()
-        sweep(
-            *planes,
-            curves,
-            self._chroma_weights,
-            np.float32(faint_chroma),
-            np.empty_like(curves[0, 0]),
-            self._lines,
+        work = codes, results, [np.array(how, np.float32) for how in flat], curves, np.float32(faint_chroma)
+
+        own, *others = self._bands
+        with ThreadPoolExecutor(len(self._bands)) as pool:  # a lasting pool would hang in a forked process
+            futures = [pool.submit(band.sweep, *work) for band in others]
+            own.sweep(*work)
+        for future in futures:
+            future.result()
+        luma, cb, cr = (
+            result[: plane.shape[0], : plane.shape[1]]
+            for result, plane in zip(results, frame.planes, strict=True)
         )
-        luma, cb, cr = (plane.result[: plane.height, : plane.width] for plane in planes)
         return luma, cb, cr
+
+
+class _Band:
+    """The luma rows from `begin` to `end`, and their chroma, with a past of their own."""
+
+    def __init__(self, like: Frame, begin: int, end: int, is_denoising: bool) -> None:
+        top, bottom, colour = max(begin - OVERLAP, 0), min(end + OVERLAP, like.height), like.colour
+        self._written = begin - top, end - top
+        self._chroma_weights = colour.chroma_weights
+        self._lines = _aligned(4, _whole_blocks(like.planes[0].shape)[1] + MARGIN)
+        self._planes: list[dict[str, Any]] = []
+        for index, plane in enumerate(like.planes):
+            step = like.chroma_steps[0] if index else 1
+            height, width = -(-bottom // step) - top // step, plane.shape[1]
+            place = {"width": width, "height": height, "top_row": top // step, "frame_height": len(plane)}
+            levels = {"zero": colour.zeros[index], "span": colour.spans[index], "largest": 2**colour.bits - 1}
+            floats = {name: np.float32(level) for name, level in levels.items()}
+            self._planes.append(place | floats | _allocate((height, width), is_denoising))
+
+    def sweep(
+        self,
+        codes: list[np.ndarray],
+        results: list[np.ndarray],
+        denoising: list[np.ndarray],
+        curves: np.ndarray,
+        faint_chroma: np.float32,
+    ) -> None:
+        planes = [
+            Plane(codes=source[own["top_row"] :], result=result[own["top_row"] :], denoising=how, **own)
+            for source, result, how, own in zip(codes, results, denoising, self._planes, strict=True)
+        ]
+        nodes = np.empty_like(curves[0, 0])
+        sweep(*planes, *self._written, curves, self._chroma_weights, faint_chroma, nodes, self._lines)
 
 
 class _Recycler:

@@ -25,15 +25,17 @@ inlined = njit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)
 
 
 class Plane(NamedTuple):
-    """All that the sweep needs for one plane."""
+    """All that the sweep needs for one band of a plane's rows, which it takes for a plane of its own."""
 
     width: int
     height: int
+    top_row: int  # in the frame's plane, where it is a multiple of four
+    frame_height: int
     codes: ndarray  # the input, with its edges repeated to an even height and a multiple of STRIDE
     result: ndarray
     zero: float32
     span: float32
-    top: float32  # the largest code
+    largest: float32  # code
     rounding: ndarray  # see `reference.rounding`
     estimate: ndarray  # the past, as in `reference.Past`; empty for no denoising
     uncertainty: ndarray
@@ -51,4 +53,4 @@ def read(plane: Plane, row: int, x: int) -> Vector:
 @inlined
 def write(plane: Plane, row: int, x: int, values: Vector) -> None:
     codes = values * plane.span + (load(plane.rounding[row % 4], 0) + plane.zero)
-    store(plane.result[row], x, min(codes, plane.top))
+    store(plane.result[row], x, min(codes, plane.largest))

@@ -24,13 +24,18 @@ def sweep(
     luma: Plane,
     cb: Plane,
     cr: Plane,
+    first_row: int,
+    end_row: int,
     hinges: ndarray,
     chroma_weights: tuple[float, ...],
     faint_chroma: float32,
     nodes: ndarray,
     lines: ndarray,
 ) -> None:
-    """Denoise and apply a grid. `nodes` (columns, knots) and `lines` (4, pixels and a margin) are scratch."""
+    """Denoise a band, and write luma's rows from `first_row` to `end_row`, and their chroma, through a grid.
+
+    `nodes` (columns, LANES) and `lines` (4, pixels and a margin) are scratch.
+    """
     row_step = 1 if cb.height == luma.height else 2
     lit, guide, lit_guide, gains = lines[0], lines[1], lines[2], lines[3]
     for row in range(-2 * LAG, 0):
@@ -40,17 +45,19 @@ def sweep(
 
     for row in range(luma.height):
         clean_row(luma, row)
+        chroma_row, is_first = row // row_step, row % row_step == 0
+        if is_first:
+            clean_row(cb, chroma_row)
+            clean_row(cr, chroma_row)
+        if not first_row <= row < end_row:
+            continue
+
         _read_grid(hinges[0], row, luma, nodes, luma.clean, lit)
         for x in range(0, luma.width, LANES):
             write(luma, row, x, load(lit, x))
-
-        is_first = row % row_step == 0
         _pool(luma.clean, luma.width, guide, cb.width, is_first)
         _pool(lit, luma.width, lit_guide, cb.width, is_first)
         if (row + 1) % row_step == 0 or row == luma.height - 1:
-            chroma_row = row // row_step
-            clean_row(cb, chroma_row)
-            clean_row(cr, chroma_row)
             _read_grid(hinges[1], chroma_row, cb, nodes, guide, gains)
             _colour(cb, cr, chroma_row, gains, guide, lit_guide, chroma_weights, faint_chroma)
 
@@ -60,7 +67,7 @@ def _read_grid(
     hinges: ndarray, row: int, plane: Plane, nodes: ndarray, luma: ndarray, values: ndarray
 ) -> None:
     """`luma + grid.read(luma)` for one row. `hinges` is (rows, columns, LANES): the knots, then zeros."""
-    position = row * (len(hinges) - 1) / max(plane.height - 1, 1)
+    position = (plane.top_row + row) * (len(hinges) - 1) / max(plane.frame_height - 1, 1)
     upper = min(int(position), len(hinges) - 2)
     for node in range(len(nodes)):
         start = load(hinges[upper, node], 0)
