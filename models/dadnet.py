@@ -62,7 +62,7 @@ class NonlinearNorm(nn.Module):
         """Also applies the 1x1 convolution that follows, since the matrix and the slope fold into it."""
         weight, bias = then.parameters()
         gated = F.silu(torch.addcmul(self.slope * self.beta, features, self.slope * self.alpha))
-        return F.conv2d(gated, (weight.flatten(1) @ self.matrix / self.slope)[..., None, None], bias)
+        return _mix(gated, weight.flatten(1) @ self.matrix / self.slope, bias)
 
 
 class DarkChannelBlock(nn.Module):
@@ -90,9 +90,7 @@ class DarkChannelBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         features = features + self.position(features)
         norm, inward, spread, outward = self.spatial
-        # On a CPU, the 5x5 convolution is twice as quick with channels last, and the rest are slower.
-        wide = spread(norm(features, inward).contiguous(memory_format=torch.channels_last)).contiguous()
-        features = features + _scaled(outward, wide, self.gamma1)
+        features = features + _scaled(outward, spread(norm(features, inward)), self.gamma1)
         norm, inward, gelu, outward = self.channels
         return features + _scaled(outward, gelu(norm(features, inward)), self.gamma2)
 
@@ -100,7 +98,12 @@ class DarkChannelBlock(nn.Module):
 def _scaled(convolution: nn.Module, features: Tensor, gamma: Tensor) -> Tensor:
     """`gamma * convolution(features)`, without a second pass over the result."""
     weight, bias = convolution.parameters()
-    return F.conv2d(features, weight * gamma[..., None], bias * gamma.flatten())
+    return _mix(features, weight.flatten(1) * gamma[..., 0], bias * gamma.flatten())
+
+
+def _mix(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A 1x1 convolution. As a product over channels-last features, it is quicker on a CPU."""
+    return F.linear(features.permute(0, 2, 3, 1), weight, bias).permute(0, 3, 1, 2)
 
 
 class Branch(nn.Module):
@@ -133,7 +136,7 @@ class Illumination(nn.Module):
         self.offset = Branch(width, start=0)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        features = self.features(dark_channel(rgb))
+        features = self.features(dark_channel(rgb)).contiguous(memory_format=torch.channels_last)
         return F.leaky_relu(self.gain(features)) * rgb + F.hardtanh(self.offset(features))
 
 
