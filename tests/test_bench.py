@@ -155,3 +155,9 @@ def test_the_cuda_rows():
     assert set(rows["enhance", "guided", True]["ratios"]) == {"plain way", "pinned copies"}
     paper = rows["enhance", "native", True]
     assert paper["card_peak_mb"] > 0 and set(paper["agreement_db"]) == {"the plain way", "the CPU"}
+
+
+def test_start_up_passes_a_switch_on():
+    assert main(["bench", *TINY, "--rows", "start-up", "--accelerate", "--json", "out.json"]) == 0
+    (row,) = json.loads(Path("out.json").read_text())["rows"]
+    assert row["not_measured"] is None

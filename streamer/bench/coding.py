@@ -146,7 +146,7 @@ def start_up(trial: Trial) -> Result:
         "model": trial.row.model,
         "mode": trial.row.mode,
     }
-    flags = [f"--{name}={value}" for name, value in chosen.items()]
+    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in chosen.items()]
     return _quickest(trial, "-m", "streamer", _clip(trial, 1), _output(trial), "--overwrite", *flags)
 
 
