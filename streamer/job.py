@@ -12,7 +12,7 @@ from streamer.address import FORM, is_address, looks_like_address
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.folder import Folder
 from streamer.live.job import LiveJob
-from streamer.outputs import Inputs, check_stats, write_json
+from streamer.outputs import Inputs, check_input, check_stats, write_json
 from streamer.settings import LIVE_ONLY, Settings, load_settings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import MKV
@@ -89,8 +89,7 @@ def _local_path(name: str | Path) -> Path:
 def _run(
     source: Path, destination: Path, settings: Settings, also_read: list[Path], progress: Progress
 ) -> Summary | FolderSummary:
-    if not (source.is_file() or source.is_dir()):
-        raise UsageError(f"{source} {'is not a regular file' if source.exists() else 'does not exist'}")
+    check_input(source)
     folder = Folder(source, destination) if source.is_dir() else None
     if not folder:
         settings.refuse(("ray",), f"shares out the files of a folder, and {source} is a single file")

@@ -28,6 +28,11 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+def check_input(path: Path) -> None:
+    if not (path.is_file() or path.is_dir()):
+        raise UsageError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}")
+
+
 def check_output(path: Path, overwrite: bool) -> None:
     """Refuse a path that cannot be written, or that should not be."""
     if path.exists() and not path.is_file():

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
 
@@ -133,6 +134,11 @@ class Settings(Schema):
         if isinstance(number, bool):  # YAML's `crf: no` would otherwise mean 0, which is lossless
             raise ValueError("should be a number")
         return number
+
+    @property
+    def part(self) -> tuple[Fraction, Fraction | None]:
+        """`start` and `duration`, exactly as they were written."""
+        return Fraction(str(self.start)), None if self.duration is None else Fraction(str(self.duration))
 
     @property
     def codec_card(self) -> str | None:

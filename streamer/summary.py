@@ -127,5 +127,10 @@ class LiveSummary:
         return f"{self.source}: {work}; {self.engine}; the network {network}{recorded}{down}"
 
 
+def first_few(names: list[str], most: int) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"

@@ -131,9 +131,7 @@ class Worker:
         settings, partial, kind = self._settings, PartialFile(destination), container_for(destination)
         for path in partial.paths:
             self._inputs.protect(path)
-        duration = None if settings.duration is None else Fraction(str(settings.duration))
-        start = Fraction(str(settings.start))
-        with closing(VideoFile(source, start, duration, settings.codec_card)) as video:
+        with closing(VideoFile(source, *settings.part, settings.codec_card)) as video:
             shape = SideBySide.format_for(video.format) if settings.compare else video.format
             settings = with_card_encoder(settings, kind, even(shape.width), even(shape.height))
             job = _fingerprint(source, settings)

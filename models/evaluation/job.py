@@ -17,9 +17,10 @@ from streamer.models.evaluation.report import Report
 from streamer.models.evaluation.samples import clip_samples, picture_samples
 from streamer.models.evaluation.scorer import Scorer
 from streamer.models.evaluation.sheet import Sheet
-from streamer.outputs import Inputs, check_output, completed, write_json
+from streamer.outputs import Inputs, check_input, check_output, completed, write_json
 from streamer.settings import Settings
 from streamer.sinks.picture import picture_format, write_picture
+from streamer.summary import first_few
 from streamer.worker import is_picture
 
 MOST_NAMED = 5  # in one note
@@ -92,8 +93,7 @@ def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
 
 
 def _is_clip(path: Path) -> bool:
-    if not (path.is_file() or path.is_dir()):
-        raise UsageError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}")
+    check_input(path)
     return path.is_file() and not is_picture(path) and path.suffix.lower() not in UNREADABLE_PICTURE_SUFFIXES
 
 
@@ -128,7 +128,4 @@ def _deliver(report: Report, sheet: Sheet, request: Request, settings: Settings)
 
 
 def _some(names: list[str], are_frames: bool = False) -> str:
-    if are_frames:
-        return f"{len(names)} frames"
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return f"{len(names)} frames" if are_frames else first_few(names, MOST_NAMED)

@@ -74,7 +74,8 @@ class BareNetwork(AsGiven):
 
         from streamer.enhancement.memory import require_room
 
-        require_room(from_rgb(rgb), self._network.bytes_per_pixel, self._device, "--mode guided")
+        height, width = rgb.shape[:2]
+        require_room(width, height, self._network.bytes_per_pixel, self._device, "--mode guided")
         dark = torch.from_numpy(as_floats(rgb)).permute(2, 0, 1)[None].to(self._device)
         lit = self._network(dark)[0].permute(1, 2, 0).cpu().numpy()
         return (lit * np.iinfo(rgb.dtype).max).round().astype(rgb.dtype)

@@ -63,11 +63,11 @@ def picture_samples(pairs: list[Pair], method: AsGiven, complain: Complain) -> I
 def clip_samples(
     source: Path, truth: Path | None, method: AsGiven, settings: Settings, complain: Complain
 ) -> Iterator[Sample]:
-    with closing(_open(source, settings)) as video:
+    with closing(VideoFile(source, *settings.part)) as video:
         if truth is None:
             yield from (sample for _, sample in _timed_samples(video, method))
         else:
-            with closing(_open(truth, settings)) as true_video:
+            with closing(VideoFile(truth, *settings.part)) as true_video:
                 yield from _against_truth(video, true_video, method, complain)
                 if true_video.damage:
                     complain(f"{truth} is damaged: {true_video.damage}")
@@ -108,11 +108,6 @@ def _against_truth(
         yield replace(sample, reference=reference)
     if next(true_frames, None):
         complain(f"{video.path} ends before {truth.path} does")
-
-
-def _open(path: Path, settings: Settings) -> VideoFile:
-    duration = None if settings.duration is None else Fraction(str(settings.duration))
-    return VideoFile(path, Fraction(str(settings.start)), duration)
 
 
 def _frames(video: VideoFile) -> Iterator[Frame]:

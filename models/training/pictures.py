@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from streamer.errors import StreamerError, UsageError
 from streamer.media import PICTURE_FORMATS
 from streamer.models.training.recipe import Dataset
+from streamer.summary import first_few
 
 READERS, AT_ONCE = 4, 16
 MOST_NAMED = 10  # of each kind of problem
@@ -136,9 +137,7 @@ def _note_repeats(paths: list[Path], names: list[str], problems: Problems) -> No
 
 
 def _some(names: Iterable[str]) -> str:
-    names = list(dict.fromkeys(names))
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    return first_few(list(dict.fromkeys(names)), MOST_NAMED)
 
 
 def _survey(

@@ -66,7 +66,7 @@ class Feed:
     def _enhance(self, frame: Frame, plan: Plan) -> list[Frame]:
         if frame.width * frame.height > self._roomy_pixels:
             remedy = "--mode guided" if self._is_native else "--device cpu"
-            require_room(frame, self._bytes_per_pixel, self._device, remedy)
+            require_room(frame.width, frame.height, self._bytes_per_pixel, self._device, remedy)
             self._roomy_pixels = frame.width * frame.height
         try:
             return self._lane.submit(frame, partial(self._render, plan, frame.colour))

@@ -8,18 +8,17 @@ import psutil
 import torch
 
 from streamer.errors import StreamerError
-from streamer.frame import Frame
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def require_room(frame: Frame, bytes_per_pixel: int, device: torch.device, remedy: str) -> None:
-    needed, free = frame.width * frame.height * bytes_per_pixel, free_bytes(device)
+def require_room(width: int, height: int, bytes_per_pixel: int, device: torch.device, remedy: str) -> None:
+    needed, free = width * height * bytes_per_pixel, free_bytes(device)
     if needed > free:
         scale = math.sqrt(max(free, 0) / needed)
         raise StreamerError(
-            f"{frame.width}x{frame.height} needs about {needed / 1e9:.1f} GB with {free / 1e9:.1f} GB free: "
-            f"up to {int(frame.width * scale)}x{int(frame.height * scale)} would fit, or use {remedy}"
+            f"{width}x{height} needs about {needed / 1e9:.1f} GB with {free / 1e9:.1f} GB free: "
+            f"up to {int(width * scale)}x{int(height * scale)} would fit, or use {remedy}"
         )
 
 

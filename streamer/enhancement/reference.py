@@ -93,15 +93,14 @@ def _filter_space(past: Past, how: Denoising) -> Tensor:
         return 1 / (1 + (variance / (threshold * remaining)).square())
 
     coarse = means = _blocks(past.estimate)
-    variance = (
-        _blocks(past.estimate.square())
-        - means.square()
-        + noise.NEIGHBOUR_WEIGHT * _variance(means, spacing=1)
-    )
-    fine_share = flatness(variance, how.thresholds[0])
     for spacing, threshold in zip(noise.SPACINGS, how.thresholds[1:], strict=False):
-        coarse_share = flatness(_variance(coarse, spacing), threshold)
-        coarse = coarse.lerp(_around(coarse, spacing), coarse_share)
+        smooth = _around(coarse, spacing)
+        between_blocks = _around(coarse.square(), spacing) - smooth.square()
+        if spacing == noise.SPACINGS[0]:  # the first level also decides for the fine filter
+            within_blocks = _blocks(past.estimate.square()) - means.square()
+            fine_share = flatness(within_blocks + noise.NEIGHBOUR_WEIGHT * between_blocks, how.thresholds[0])
+        coarse_share = flatness(between_blocks, threshold)
+        coarse = coarse.lerp(smooth, coarse_share)
     # Where it is flat at every scale, a block becomes its coarse value, and the fine filter hides its edges.
     kept = 1 - coarse_share * fine_share
     plane = past.estimate * _pixels(kept) + _pixels(coarse - means * kept)
@@ -140,15 +139,11 @@ def _pixels(blocks: Tensor) -> Tensor:
     return F.interpolate(blocks[None, None], scale_factor=2)[0, 0]
 
 
-def _blur(plane: Tensor, spacing: int = 1) -> Tensor:
-    """Weights 1, 2, 1 along both axes, `spacing` samples apart."""
-    wide = F.pad(plane[None], [spacing] * 4, mode="replicate")[0]
-    wide = wide[: -2 * spacing] + 2 * wide[spacing:-spacing] + wide[2 * spacing :]
-    return (wide[:, : -2 * spacing] + 2 * wide[:, spacing:-spacing] + wide[:, 2 * spacing :]) / 16
-
-
-def _variance(plane: Tensor, spacing: int) -> Tensor:
-    return _around(plane.square(), spacing) - _around(plane, spacing).square()
+def _blur(plane: Tensor) -> Tensor:
+    """Weights 1, 2, 1 along both axes."""
+    wide = F.pad(plane[None], [1] * 4, mode="replicate")[0]
+    wide = wide[:-2] + 2 * wide[1:-1] + wide[2:]
+    return (wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:]) / 16
 
 
 def _around(plane: Tensor, spacing: int = 1) -> Tensor:
