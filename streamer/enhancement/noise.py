@@ -8,14 +8,20 @@ deciding for each pixel is 0.1 dB cleaner, at about twice the cost.
 """
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
 
+from streamer.enhancement.kernels.measures import add_energies, add_textures
+from streamer.enhancement.kernels.sampling import INDEX, copy_patches
 from streamer.enhancement.scene import Bars, smoothstep
 from streamer.frame import Frame
 
 PATCH, PATCHES = 16, (9, 14)
+SCALES = 3  # of detail, which a patch of half the size still holds
 QUIET_SHARE = 0.3  # of patches: these are taken to hold noise and no detail
 SHADOWS = 40 / 255
 QUANTISATION = 0.45  # in codes: the error that rounding and compression leave, and time cannot remove
@@ -52,65 +58,78 @@ class Noise(NamedTuple):
 
 def measure_noise(frame: Frame, bars: Bars) -> Noise:
     """Measure within the bars, in the quietest patches."""
-    patches = [_patches(frame, plane, bars) for plane in range(3)]
+    patches = [_patches(plane[bars.inside(plane.shape)]) for plane in frame.planes]
+    zero, spans = frame.colour.zeros[0], frame.colour.spans
+    levels, contrasts, grains = _textures(patches[0], zero, spans[0])
     # Crushed shadows and blown highlights have no noise, and say nothing of the rest.
-    levels = patches[0].mean(axis=(1, 2))
     is_exposed = (levels > 1 / 255) & (levels < 0.95)
-    if not is_exposed.any() or min(patches[1].shape[1:]) < 8:
+    if not is_exposed.any() or min(patches[1].shape[:2]) < 2**SCALES:
         return Noise(np.zeros(3), dither=0.0)
-    energies = [_energies(each[is_exposed]) for each in patches]
-    deviations = np.array([_deviation(each) for each in energies])
+    energies = [_energies(each, span)[:, is_exposed] for each, span in zip(patches, spans, strict=True)]
+    deviations = [_deviation(each) for each in energies]
 
+    # Grain is over a half in a good JPEG's shadows, and less in crushed video.
+    shadow_grains = grains[is_exposed & (levels < SHADOWS)].tolist()
     signs_of_signal = (
         float(frame.source_bits > 8),
         smoothstep(255 * deviations[0], 0.45, 0.9),
-        smoothstep(255 * deviations.min(), 0.1, 0.45),  # compression flattens chroma first
-        smoothstep(255 * np.sqrt(np.median(energies[0][0])), 0.5, 1.2) / 2,  # no noise, but fine detail
-        smoothstep(_grain(patches[0][is_exposed & (levels < SHADOWS)]), 0.45, 0.65),
+        smoothstep(255 * min(deviations), 0.1, 0.45),  # compression flattens chroma first
+        smoothstep(255 * math.sqrt(median(energies[0][0].tolist())), 0.5, 1.2) / 2,  # no noise, but detail
+        smoothstep(fmean(shadow_grains or [0]), 0.45, 0.65),
     )
-    is_crushed = (levels < 0.1) & (patches[0].std(axis=(1, 2)) < 0.2 / 2**frame.source_bits)
-    return Noise(deviations, max(signs_of_signal) * smoothstep(is_crushed.mean(), 0.35, 0.1))
+    is_crushed = (levels < 0.1) & (contrasts < 0.2 / 2**frame.source_bits)
+    crushed = int(np.count_nonzero(is_crushed)) / is_crushed.size
+    return Noise(np.array(deviations), max(signs_of_signal) * smoothstep(crushed, 0.35, 0.1))
 
 
-def plan_denoising(deviations: np.ndarray, frame: Frame, amount: float, elapsed: float) -> list[Denoising]:
-    fixed = (amount * QUANTISATION / (2**frame.source_bits - 1)) ** 2
-    gain = 1 - np.exp(-elapsed / MEMORY_SECONDS)
+def plan_denoising(
+    deviations: Sequence[float], frame: Frame, amount: float, elapsed: float
+) -> list[Denoising]:
+    fixed = (amount * QUANTISATION / (2**frame.source_bits - 1)) ** 2 + 1e-12
+    gain = 1 - math.exp(-elapsed / MEMORY_SECONDS)
     drift = gain**2 / (1 - gain + 1 / UNKNOWN)  # at which a Kalman filter settles on that gain
     chroma = CHROMA_THRESHOLDS if frame.chroma_steps == (1, 1) else SUBSAMPLED_CHROMA_THRESHOLDS
     return [
-        Denoising(float(amount * deviation) ** 2 + fixed + 1e-12, fixed + 1e-12, float(drift), thresholds)
+        Denoising((amount * deviation) ** 2 + fixed, fixed, drift, thresholds)
         for deviation, thresholds in zip(deviations, (LUMA_THRESHOLDS, chroma, chroma), strict=True)
     ]
 
 
-def _grain(patches: np.ndarray) -> float:
-    """The share of neighbours that differ: over half in a good JPEG's shadows, less in crushed video."""
-    return float((abs(np.diff(patches)) > 0.45 / 255).mean()) if patches.size else 0.0
+def _patches(codes: np.ndarray) -> np.ndarray:
+    """Codes from all over a plane, as floats: (rows, columns, patches)."""
+    height, width = min(PATCH, codes.shape[0]), min(PATCH, codes.shape[1])
+    tops, lefts = _corners(codes.shape[0] - height, codes.shape[1] - width)
+    patches = np.empty((height, width, len(tops)), np.float32)
+    copy_patches(codes, tops, lefts, patches)
+    return patches
 
 
-def _patches(frame: Frame, plane: int, bars: Bars) -> np.ndarray:
-    samples = frame.planes[plane][bars.inside(frame.planes[plane].shape)]
-    shape = (min(PATCH, samples.shape[0]), min(PATCH, samples.shape[1]))
-    windows = np.lib.stride_tricks.sliding_window_view(samples, shape)
-    rows, columns = (np.linspace(0, windows.shape[axis] - 1, PATCHES[axis]).astype(int) for axis in (0, 1))
-    picked = windows[rows[:, None], columns].reshape(-1, *shape).astype(np.float32)
-    return (picked - frame.colour.zeros[plane]) / frame.colour.spans[plane]
+@lru_cache
+def _corners(last_top: int, last_left: int) -> tuple[np.ndarray, np.ndarray]:
+    tops, lefts = np.linspace(0, last_top, PATCHES[0]), np.linspace(0, last_left, PATCHES[1])
+    return np.repeat(tops, len(lefts)).astype(INDEX), np.tile(lefts, len(tops)).astype(INDEX)
 
 
-def _energies(patches: np.ndarray) -> np.ndarray:
-    """Each patch's diagonal Haar energy, at three scales from the finest: (3, patches)."""
-    energies = []
-    for step in (1, 2, 4):
-        a, b = patches[:, step:, step:], patches[:, step:, :-step]
-        c, d = patches[:, :-step, step:], patches[:, :-step, :-step]
-        energies.append(np.square((a - b - c + d) / 2).mean(axis=(1, 2)))
-        patches = (a + b + c + d) / 2
-    return np.array(energies)
+def _textures(patches: np.ndarray, zero: int, span: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each patch's level, its standard deviation, and its grain: the share of neighbours that differ."""
+    height, width, count = patches.shape
+    means = patches.sum(axis=(0, 1)) / (height * width)
+    squares, steps = sums = np.zeros((2, count), np.float32)
+    add_textures(patches, means, sums, 0.45 / 255 * span)
+    pairs = height * max(width - 1, 1)
+    return (means - zero) / span, np.sqrt(squares / (height * width)) / span, steps / pairs
+
+
+def _energies(patches: np.ndarray, span: int) -> np.ndarray:
+    """Each patch's diagonal Haar energy, from the finest scale: (SCALES, patches). This spoils `patches`."""
+    energies = np.zeros((SCALES, patches.shape[2]), np.float32)
+    add_energies(patches, energies)
+    return energies / span**2
 
 
 def _deviation(energies: np.ndarray) -> float:
     """Tell noise, as strong at every scale, from detail, which has 4 times the energy an octave down."""
     quietest = energies[1].argsort()[: math.ceil(QUIET_SHARE * energies.shape[1])]
-    fine, middle, coarse = energies[:, quietest].mean(axis=1).tolist()
+    fine, middle, coarse = map(fmean, energies[:, quietest].tolist())
     # The second estimate is for footage whose finest grain was wiped out by compression.
     return math.sqrt(max(min(fine, middle), middle - max(coarse - middle, 0) / 3))

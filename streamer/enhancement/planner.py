@@ -7,21 +7,21 @@ run. They are made on the host from a few samples, so a GPU never has to stop an
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from torch import Tensor
 
+from streamer.enhancement.kernels.measures import compare
 from streamer.enhancement.noise import Denoising, measure_noise, plan_denoising
 from streamer.enhancement.scene import (
     Bars,
-    backlight,
-    dimness,
+    Lighting,
     find_bars,
     quantile,
     shrink,
     smoothstep,
-    spotlight,
+    thumbnail_shape,
 )
 from streamer.frame import Frame
 
@@ -66,7 +66,7 @@ class Plan:
     progress: float  # for the grid's `Follower`
     amount: float  # of the enhancement to apply
     dither: float  # see `noise.Noise`
-    spotlight: float  # see `scene.spotlight`
+    spotlight: float  # see `scene.Lighting`
     denoising: list[Denoising] | None
 
     @property
@@ -91,49 +91,54 @@ class Planner:
 
     def plan(self, frame: Frame) -> Plan | None:
         """None means that the frame should pass untouched."""
-        luma = shrink(frame, 0)
-        look = np.log(luma.clip(0) + 0.01)
+        thumbnail = np.empty((3, *thumbnail_shape(frame.height, frame.width)), np.float32)
+        luma = thumbnail[0]
+        shrink(frame, 0, into=luma)
+        look = np.log(np.maximum(luma.ravel(), 0) + 0.01)
         bars = find_bars(luma)
-        picture = luma[bars.inside(luma.shape)]
-        backlit = backlight(picture)
-        need = max(dimness(picture), backlit)
+        lighting = Lighting(luma[bars.inside(luma.shape)])
+        backlit = lighting.backlight()
+        need = max(lighting.dimness(), backlit)
         elapsed = float(frame.time - self._time)
         frame_format = (frame.colour, [plane.shape for plane in frame.planes])
 
-        is_cut = frame_format != self._format or elapsed < 0 or abs(_change(look, self._look)).mean() > CUT
+        is_cut = frame_format != self._format or elapsed < 0 or _change(look, self._look).mean_size > CUT
         self._format, self._time, self._look = frame_format, frame.time, look
         if is_cut:
             self._adapted_look, self._need, elapsed = look, Follower(need), 0.0
         progress = self._progress(elapsed)
         self._adapted_look = look + (self._adapted_look - look) * math.exp(-progress)
-        amount = self.strength * self._need.follow(need, progress)
+        amount = float(self.strength) * self._need.follow(need, progress)
 
         is_fresh = is_cut or not self._was_enhancing
         self._was_enhancing = amount > NEGLIGIBLE
         if not self._was_enhancing:
             return None
 
-        thumbnail = None
-        if is_fresh or self._is_network_due():
-            thumbnail = np.stack([luma, shrink(frame, 1), shrink(frame, 2)])
+        is_refresh_due = is_fresh or self._is_refresh_due()
+        if is_refresh_due:
             self._refreshed_time, self._refreshed_look = frame.time, look
             self._noise = measure_noise(frame, bars)
+        is_network_due = is_refresh_due or (self._every_frame and self.patience == 1)
+        if is_network_due:
+            shrink(frame, 1, into=thumbnail[1])
+            shrink(frame, 2, into=thumbnail[2])
         if is_fresh:
             self._deviations = Follower(self._noise.deviations)
-        deviations = self._deviations.follow(self._noise.deviations, progress)
+        deviations = self._deviations.follow(self._noise.deviations, progress).tolist()
 
         # Noise matters as far as it is amplified, and its removal must fade out with the lift.
         cleaning = self._denoise * math.sqrt(amount)
         denoising = plan_denoising(deviations, frame, cleaning, elapsed) if cleaning else None
         return Plan(
             is_fresh,
-            thumbnail,
+            thumbnail if is_network_due else None,
             bars,
             BACKLIGHT_GAIN**backlit,
             progress,
             amount,
             self._noise.dither,
-            spotlight(picture),
+            lighting.spotlight(),
             denoising,
         )
 
@@ -143,20 +148,28 @@ class Planner:
             return ALL_THE_WAY
         change = _change(self._look, self._adapted_look)
         # While three quarters of the picture stay as they were, it is only a lamp or a passer-by.
-        urgency = HOLDING + (1 - HOLDING) * smoothstep(quantile(abs(change), 0.75), 0.04, 0.12)
-        urgency += abs(float(change.mean()) / HURRY) ** 3
+        urgency = HOLDING + (1 - HOLDING) * smoothstep(quantile(change.sizes, 0.75), 0.04, 0.12)
+        urgency += abs(change.mean / HURRY) ** 3
         return min(2 * urgency * elapsed / self._smoothing, ALL_THE_WAY)
 
-    def _is_network_due(self) -> bool:
-        waited = (self._time - self._refreshed_time) / self.patience
+    def _is_refresh_due(self) -> bool:
+        """Whether to measure the noise again, and to ask the network if it has been resting."""
+        waited = float(self._time - self._refreshed_time) / self.patience
         change = _change(self._look, self._refreshed_look)
-        return bool(
-            (self._every_frame and self.patience == 1)
-            or waited >= LATEST_REFRESH
-            or (waited >= SOONEST_REFRESH and abs(change).mean() > NOTICEABLE)
-            or abs(change.mean()) > 2 * NOTICEABLE * self.patience
+        return (
+            waited >= LATEST_REFRESH
+            or (waited >= SOONEST_REFRESH and change.mean_size > NOTICEABLE)
+            or abs(change.mean) > 2 * NOTICEABLE * self.patience
         )
 
 
-def _change(look: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    return (look - earlier).clip(-MOST_CHANGE, MOST_CHANGE)
+class _Change(NamedTuple):
+    mean: float
+    mean_size: float
+    sizes: np.ndarray  # of each pixel's
+
+
+def _change(look: np.ndarray, earlier: np.ndarray) -> _Change:
+    sizes = np.empty_like(look)
+    mean, mean_size = compare(look, earlier, MOST_CHANGE, sizes)
+    return _Change(mean, mean_size, sizes)

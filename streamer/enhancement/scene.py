@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamer.enhancement.kernels.measures import black_margin
+from streamer.enhancement.kernels.sampling import INDEX, SAMPLES, average_samples
 from streamer.frame import Frame
 
 THUMBNAIL_PIXELS = 72 * 48
-SAMPLES = 4  # along each side of a thumbnail pixel, so that a glance costs the same at any size
 BAR_LEVEL = 1.5 / 255
 WIDEST_BAR = 0.36  # upright phone video in a wide frame
 
@@ -21,27 +22,24 @@ def thumbnail_shape(rows: int, columns: int) -> tuple[int, int]:
     return 4 * round(height / 4), 4 * round(height * aspect / 4)
 
 
-def shrink(frame: Frame, plane: int) -> np.ndarray:
-    """One plane at thumbnail size, as floats: luma from 0 to 1, chroma around 0."""
-    height, width = thumbnail_shape(frame.height, frame.width)
-    samples = frame.planes[plane]
-    rows = samples[_spread(height * SAMPLES, samples.shape[0])]
-    rows = rows.take(_spread(width * SAMPLES, samples.shape[1]), axis=1).astype(np.float32)
-    ones = np.ones(SAMPLES, np.float32)
-    sums = rows.reshape(height, SAMPLES, -1).sum(axis=1).reshape(-1, SAMPLES) @ ones
-    return (sums.reshape(height, width) / SAMPLES**2 - frame.colour.zeros[plane]) / frame.colour.spans[plane]
+def shrink(frame: Frame, plane: int, into: np.ndarray) -> None:
+    """Fill a float32 array with one plane, made small: luma from 0 to 1, chroma around 0."""
+    codes, colour = frame.planes[plane], frame.colour
+    rows, columns = _spread(into.shape[0], codes.shape[0]), _spread(into.shape[1], codes.shape[1])
+    average_samples(codes, rows, columns, colour.zeros[plane], colour.spans[plane], into)
 
 
 @lru_cache
-def _spread(count: int, length: int) -> np.ndarray:
-    return (2 * np.arange(count) + 1) * length // (2 * count)
+def _spread(pixels: int, length: int) -> np.ndarray:
+    count = pixels * SAMPLES
+    return ((2 * np.arange(count) + 1) * length // (2 * count)).astype(INDEX)
 
 
 class Bars(NamedTuple):
     """Letterbox and pillarbox bars, which come in equal pairs: each one's share of the frame."""
 
-    height: float = 0
-    width: float = 0
+    height: float = 0.0
+    width: float = 0.0
 
     def inside(self, shape: Sequence[int]) -> tuple[slice, slice]:
         rows, columns = int(self.height * shape[-2] + 1e-6), int(self.width * shape[-1] + 1e-6)
@@ -49,42 +47,59 @@ class Bars(NamedTuple):
 
 
 def find_bars(luma: np.ndarray) -> Bars:
-    def share(lit: np.ndarray) -> float:
-        """`lit` is how much of each line is not black."""
-        lit = np.maximum(lit, lit[::-1])
-        bar = int((lit > 0).argmax())
-        # A bar ends in a straight edge, unlike the darkness around a lit subject.
-        return min(bar / len(lit), WIDEST_BAR) if lit[bar + 1] > 0.6 else 0
-
-    is_lit = luma > BAR_LEVEL
-    return Bars(share(is_lit.mean(axis=1)), share(is_lit.mean(axis=0)))
+    return Bars(_bar_share(luma), _bar_share(luma.T))
 
 
-def dimness(luma: np.ndarray) -> float:
-    """1 for a dark thumbnail, falling smoothly to 0 for a well-lit one."""
-    # Highlights tell a well-lit scene of dark things from a dim scene with the same average.
-    return smoothstep(0.7 * luma.mean() + 0.3 * quantile(luma, 0.9), 0.41, 0.25)
+def _bar_share(lines: np.ndarray) -> float:
+    bar, lit_beyond = black_margin(lines, BAR_LEVEL)
+    # A bar ends in a straight edge, unlike the darkness around a lit subject.
+    return min(bar / len(lines), WIDEST_BAR) if lit_beyond > 0.6 else 0.0
 
 
-def backlight(luma: np.ndarray) -> float:
-    """1 for a dark figure before a window, or dark land under a bright sky, falling smoothly to 0."""
-    height, width = luma.shape
-    middle = luma[height // 4 : height - height // 8, width // 3 : width - width // 3]
-    glare, shadows = quantile(luma, 0.85), np.mean((luma > 0.02) & (luma < 0.22))
-    figure = smoothstep(glare, 0.72, 0.86) * smoothstep(quantile(middle, 0.6), 0.27, 0.17)
-    return max(figure, smoothstep(glare, 0.4, 0.65) * smoothstep(float(shadows), 0.4, 0.56))
+class Lighting:
+    """How a thumbnail's luma is lit. Each measure falls smoothly from 1 to 0."""
 
+    def __init__(self, luma: np.ndarray) -> None:
+        self._luma = luma
+        self._levels = luma.flatten()
+        self._levels.sort()  # once, for all the quantiles
 
-def spotlight(luma: np.ndarray) -> float:
-    """1 for a lit subject in black surroundings, such as a face before a screen, falling smoothly to 0."""
-    return smoothstep(quantile(luma, 0.5) / max(quantile(luma, 0.92), BAR_LEVEL), 0.18, 0.08)
+    def dimness(self) -> float:
+        """1 for a dark picture, and 0 for a well-lit one."""
+        mean = float(self._levels.sum()) / self._levels.size
+        # Highlights tell a well-lit scene of dark things from a dim scene with the same average.
+        return smoothstep(0.7 * mean + 0.3 * self._quantile(0.9), 0.41, 0.25)
+
+    def backlight(self) -> float:
+        """1 for a dark figure before a window, or dark land under a bright sky."""
+        glare = self._quantile(0.85)
+        window, sky = smoothstep(glare, 0.72, 0.86), smoothstep(glare, 0.4, 0.65)
+        figure = window and smoothstep(quantile(self._middle(), 0.6), 0.27, 0.17)
+        land = sky and smoothstep(self._shadows(), 0.4, 0.56)
+        return max(window * figure, sky * land)
+
+    def spotlight(self) -> float:
+        """1 for a lit subject in black surroundings, such as a face before a screen."""
+        return smoothstep(self._quantile(0.5) / max(self._quantile(0.92), BAR_LEVEL), 0.18, 0.08)
+
+    def _quantile(self, share: float) -> float:
+        return self._levels.item(int(share * self._levels.size))
+
+    def _middle(self) -> np.ndarray:
+        height, width = self._luma.shape
+        return self._luma[height // 4 : height - height // 8, width // 3 : width - width // 3]
+
+    def _shadows(self) -> float:
+        return int(np.count_nonzero((self._levels > 0.02) & (self._levels < 0.22))) / self._levels.size
 
 
 def quantile(values: np.ndarray, share: float) -> float:
     """Several times quicker than NumPy's on so few values, and this runs on every frame."""
-    return float(np.sort(values, axis=None)[int(share * values.size)])
+    rank, flat = int(share * values.size), values.flatten()
+    flat.partition(rank)
+    return flat.item(rank)
 
 
 def smoothstep(value: float, zero_at: float, one_at: float) -> float:
-    share = min(max((float(value) - zero_at) / (one_at - zero_at), 0.0), 1.0)
-    return share * share * (3 - 2 * share)
+    share = (float(value) - zero_at) / (one_at - zero_at)
+    return 0.0 if share <= 0 else 1.0 if share >= 1 else share * share * (3 - 2 * share)
