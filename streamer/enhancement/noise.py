@@ -15,13 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.enhancement.kernels.measures import add_energies, add_textures
+from streamer.enhancement.kernels.measures import find_energies, find_textures
 from streamer.enhancement.kernels.sampling import INDEX, copy_patches
+from streamer.enhancement.kernels.vectors import LANES
 from streamer.enhancement.scene import Bars, smoothstep
 from streamer.frame import Frame
 
 PATCH, PATCHES = 16, (9, 14)
-SCALES = 3  # of detail, which a patch of half the size still holds
+PATCH_COUNT = math.prod(PATCHES)
+SCALES = 3  # of detail in a patch
 QUIET_SHARE = 0.3  # of patches: these are taken to hold noise and no detail
 SHADOWS = 40 / 255
 QUANTISATION = 0.45  # in codes: the error that rounding and compression leave, and time cannot remove
@@ -52,7 +54,7 @@ class Denoising(NamedTuple):
 
 
 class Noise(NamedTuple):
-    deviations: np.ndarray  # of each plane
+    deviations: list[float]  # of each plane
     dither: float  # 1 where noise has kept signal between the darkest codes, 0 where it is crushed out
 
 
@@ -64,7 +66,7 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
     # Crushed shadows and blown highlights have no noise, and say nothing of the rest.
     is_exposed = (levels > 1 / 255) & (levels < 0.95)
     if not is_exposed.any() or min(patches[1].shape[:2]) < 2**SCALES:
-        return Noise(np.zeros(3), dither=0.0)
+        return Noise([0.0] * 3, dither=0.0)
     energies = [_energies(each, span)[:, is_exposed] for each, span in zip(patches, spans, strict=True)]
     deviations = [_deviation(each) for each in energies]
 
@@ -79,7 +81,7 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
     )
     is_crushed = (levels < 0.1) & (contrasts < 0.2 / 2**frame.source_bits)
     crushed = int(np.count_nonzero(is_crushed)) / is_crushed.size
-    return Noise(np.array(deviations), max(signs_of_signal) * smoothstep(crushed, 0.35, 0.1))
+    return Noise(deviations, max(signs_of_signal) * smoothstep(crushed, 0.35, 0.1))
 
 
 def plan_denoising(
@@ -106,25 +108,26 @@ def _patches(codes: np.ndarray) -> np.ndarray:
 
 @lru_cache
 def _corners(last_top: int, last_left: int) -> tuple[np.ndarray, np.ndarray]:
-    tops, lefts = np.linspace(0, last_top, PATCHES[0]), np.linspace(0, last_left, PATCHES[1])
-    return np.repeat(tops, len(lefts)).astype(INDEX), np.tile(lefts, len(tops)).astype(INDEX)
+    """Each patch's top and left, and then spare ones to fill the kernels' last vector."""
+    rows, columns = np.linspace(0, last_top, PATCHES[0]), np.linspace(0, last_left, PATCHES[1])
+    corners = np.reshape(np.meshgrid(rows, columns, indexing="ij"), (2, PATCH_COUNT))
+    tops, lefts = np.pad(corners.astype(INDEX), ((0, 0), (0, -PATCH_COUNT % LANES)))
+    return tops, lefts
 
 
 def _textures(patches: np.ndarray, zero: int, span: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each patch's level, its standard deviation, and its grain: the share of neighbours that differ."""
-    height, width, count = patches.shape
-    means = patches.sum(axis=(0, 1)) / (height * width)
-    squares, steps = sums = np.zeros((2, count), np.float32)
-    add_textures(patches, means, sums, 0.45 / 255 * span)
-    pairs = height * max(width - 1, 1)
-    return (means - zero) / span, np.sqrt(squares / (height * width)) / span, steps / pairs
+    results = np.empty((3, patches.shape[2]), np.float32)
+    find_textures(patches, int(0.45 / 255 * span), results)
+    means, variances, grains = results[:, :PATCH_COUNT]
+    return (means - zero) / span, np.sqrt(variances) / span, grains
 
 
 def _energies(patches: np.ndarray, span: int) -> np.ndarray:
     """Each patch's diagonal Haar energy, from the finest scale: (SCALES, patches). This spoils `patches`."""
-    energies = np.zeros((SCALES, patches.shape[2]), np.float32)
-    add_energies(patches, energies)
-    return energies / span**2
+    energies = np.empty((SCALES, patches.shape[2]), np.float32)
+    find_energies(patches, energies)
+    return energies[:, :PATCH_COUNT] / span**2
 
 
 def _deviation(energies: np.ndarray) -> float:

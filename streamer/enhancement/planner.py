@@ -12,15 +12,16 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from torch import Tensor
 
-from streamer.enhancement.kernels.measures import compare
+from streamer.enhancement.kernels.measures import compare, quantile
 from streamer.enhancement.noise import Denoising, measure_noise, plan_denoising
 from streamer.enhancement.scene import (
     Bars,
-    Lighting,
+    backlight,
+    dimness,
     find_bars,
-    quantile,
     shrink,
     smoothstep,
+    spotlight,
     thumbnail_shape,
 )
 from streamer.frame import Frame
@@ -66,7 +67,7 @@ class Plan:
     progress: float  # for the grid's `Follower`
     amount: float  # of the enhancement to apply
     dither: float  # see `noise.Noise`
-    spotlight: float  # see `scene.Lighting`
+    spotlight: float  # see `scene.spotlight`
     denoising: list[Denoising] | None
 
     @property
@@ -94,11 +95,11 @@ class Planner:
         thumbnail = np.empty((3, *thumbnail_shape(frame.height, frame.width)), np.float32)
         luma = thumbnail[0]
         shrink(frame, 0, into=luma)
-        look = np.log(np.maximum(luma.ravel(), 0) + 0.01)
+        look = np.log(np.maximum(luma, 0) + 0.01)
         bars = find_bars(luma)
-        lighting = Lighting(luma[bars.inside(luma.shape)])
-        backlit = lighting.backlight()
-        need = max(lighting.dimness(), backlit)
+        picture = np.ascontiguousarray(luma[bars.inside(luma.shape)])
+        backlit = backlight(picture)
+        need = max(dimness(picture), backlit)
         elapsed = float(frame.time - self._time)
         frame_format = (frame.colour, [plane.shape for plane in frame.planes])
 
@@ -124,8 +125,11 @@ class Planner:
             shrink(frame, 1, into=thumbnail[1])
             shrink(frame, 2, into=thumbnail[2])
         if is_fresh:
-            self._deviations = Follower(self._noise.deviations)
-        deviations = self._deviations.follow(self._noise.deviations, progress).tolist()
+            self._deviations = [Follower(each) for each in self._noise.deviations]
+        deviations = [
+            follower.follow(target, progress)
+            for follower, target in zip(self._deviations, self._noise.deviations, strict=True)
+        ]
 
         # Noise matters as far as it is amplified, and its removal must fade out with the lift.
         cleaning = self._denoise * math.sqrt(amount)
@@ -138,7 +142,7 @@ class Planner:
             progress,
             amount,
             self._noise.dither,
-            lighting.spotlight(),
+            spotlight(picture),
             denoising,
         )
 

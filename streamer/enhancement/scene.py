@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.enhancement.kernels.measures import black_margin
+from streamer.enhancement.kernels.measures import black_margin, mean, quantile
 from streamer.enhancement.kernels.sampling import INDEX, SAMPLES, average_samples
 from streamer.frame import Frame
 
@@ -56,48 +56,27 @@ def _bar_share(lines: np.ndarray) -> float:
     return min(bar / len(lines), WIDEST_BAR) if lit_beyond > 0.6 else 0.0
 
 
-class Lighting:
-    """How a thumbnail's luma is lit. Each measure falls smoothly from 1 to 0."""
-
-    def __init__(self, luma: np.ndarray) -> None:
-        self._luma = luma
-        self._levels = luma.flatten()
-        self._levels.sort()  # once, for all the quantiles
-
-    def dimness(self) -> float:
-        """1 for a dark picture, and 0 for a well-lit one."""
-        mean = float(self._levels.sum()) / self._levels.size
-        # Highlights tell a well-lit scene of dark things from a dim scene with the same average.
-        return smoothstep(0.7 * mean + 0.3 * self._quantile(0.9), 0.41, 0.25)
-
-    def backlight(self) -> float:
-        """1 for a dark figure before a window, or dark land under a bright sky."""
-        glare = self._quantile(0.85)
-        window, sky = smoothstep(glare, 0.72, 0.86), smoothstep(glare, 0.4, 0.65)
-        figure = window and smoothstep(quantile(self._middle(), 0.6), 0.27, 0.17)
-        land = sky and smoothstep(self._shadows(), 0.4, 0.56)
-        return max(window * figure, sky * land)
-
-    def spotlight(self) -> float:
-        """1 for a lit subject in black surroundings, such as a face before a screen."""
-        return smoothstep(self._quantile(0.5) / max(self._quantile(0.92), BAR_LEVEL), 0.18, 0.08)
-
-    def _quantile(self, share: float) -> float:
-        return self._levels.item(int(share * self._levels.size))
-
-    def _middle(self) -> np.ndarray:
-        height, width = self._luma.shape
-        return self._luma[height // 4 : height - height // 8, width // 3 : width - width // 3]
-
-    def _shadows(self) -> float:
-        return int(np.count_nonzero((self._levels > 0.02) & (self._levels < 0.22))) / self._levels.size
+def dimness(luma: np.ndarray) -> float:
+    """1 for a dark thumbnail, falling smoothly to 0 for a well-lit one."""
+    # Highlights tell a well-lit scene of dark things from a dim scene with the same average.
+    return smoothstep(0.7 * mean(luma) + 0.3 * quantile(luma, 0.9), 0.41, 0.25)
 
 
-def quantile(values: np.ndarray, share: float) -> float:
-    """Several times quicker than NumPy's on so few values, and this runs on every frame."""
-    rank, flat = int(share * values.size), values.flatten()
-    flat.partition(rank)
-    return flat.item(rank)
+def backlight(luma: np.ndarray) -> float:
+    """1 for a dark figure before a window, or dark land under a bright sky, falling smoothly to 0."""
+    glare = quantile(luma, 0.85)
+    window, sky = smoothstep(glare, 0.72, 0.86), smoothstep(glare, 0.4, 0.65)
+    if not sky:  # and so no window, which is brighter
+        return 0.0
+    height, width = luma.shape
+    middle = luma[height // 4 : height - height // 8, width // 3 : width - width // 3].copy()
+    shadows = np.count_nonzero((luma > 0.02) & (luma < 0.22)) / luma.size
+    return max(window * smoothstep(quantile(middle, 0.6), 0.27, 0.17), sky * smoothstep(shadows, 0.4, 0.56))
+
+
+def spotlight(luma: np.ndarray) -> float:
+    """1 for a lit subject in black surroundings, such as a face before a screen, falling smoothly to 0."""
+    return smoothstep(quantile(luma, 0.5) / max(quantile(luma, 0.92), BAR_LEVEL), 0.18, 0.08)
 
 
 def smoothstep(value: float, zero_at: float, one_at: float) -> float:
