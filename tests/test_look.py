@@ -153,7 +153,7 @@ def test_a_deep_gradient_is_lifted_without_bands():
 def test_noise_is_measured_past_detail_and_bars(noise):
     frame = frame_of(scene(size=(320, 240)) / 4, noise=noise)
     frame.planes[0][:80] = 16
-    assert 255 * measure_noise(frame, Bars()).deviations == pytest.approx([noise] * 3, rel=0.25)
+    assert measure_noise(frame, Bars()).deviations == pytest.approx([noise / 255] * 3, rel=0.25)
 
 
 def test_a_single_picture_is_denoised_unless_that_is_turned_off():

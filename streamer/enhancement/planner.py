@@ -100,7 +100,7 @@ class Planner:
         picture = np.ascontiguousarray(luma[bars.inside(luma.shape)])
         backlit = backlight(picture)
         need = max(dimness(picture), backlit)
-        elapsed = float(frame.time - self._time)
+        elapsed = _seconds(self._time, frame.time)
         frame_format = (frame.colour, [plane.shape for plane in frame.planes])
 
         is_cut = frame_format != self._format or elapsed < 0 or _change(look, self._look).mean_size > CUT
@@ -158,13 +158,19 @@ class Planner:
 
     def _is_refresh_due(self) -> bool:
         """Whether to measure the noise again, and to ask the network if it has been resting."""
-        waited = float(self._time - self._refreshed_time) / self.patience
+        waited = _seconds(self._refreshed_time, self._time) / self.patience
         change = _change(self._look, self._refreshed_look)
         return (
             waited >= LATEST_REFRESH
             or (waited >= SOONEST_REFRESH and change.mean_size > NOTICEABLE)
             or abs(change.mean) > 2 * NOTICEABLE * self.patience
         )
+
+
+def _seconds(start: Fraction, end: Fraction) -> float:
+    """`float(end - start)`, but quicker. Subtracting floats would put a refresh a frame late at times."""
+    (a, b), (c, d) = end.as_integer_ratio(), start.as_integer_ratio()
+    return float((a * d - c * b) / (b * d))
 
 
 class _Change(NamedTuple):
