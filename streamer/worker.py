@@ -137,7 +137,7 @@ class Worker:
             job = _fingerprint(source, settings)
             resumes = partial.check(job, settings.resume, settings.overwrite)
             writer = VideoWriter(partial.path, shape, video, settings)
-            feed = self.engine.open_feed()
+            feed = self.engine.open_feed(can_wait=True)
             processor: Processor = SideBySide(feed, shape.orientation) if settings.compare else feed
             omissions = _announced(source, video.omissions + writer.omissions)
             for conversion in writer.conversions:

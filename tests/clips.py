@@ -34,7 +34,7 @@ class StandInEngine:
     def warm_up(self):
         pass
 
-    def open_feed(self):
+    def open_feed(self, can_wait=False):
         self.feed = StandInEngine(self.strength, self.on_frame)
         return self.feed
 

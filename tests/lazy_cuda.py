@@ -17,9 +17,9 @@ class Stream:
     def __init__(self, device=None, priority=0):
         self.queued, self.finished = deque(), 0
 
-    def wait_event(self, event):
-        stream, position = event.stream, event.position  # a later recording does not count
-        self.queued.append(lambda: stream and stream.run_until(position))
+    def wait_stream(self, other):
+        position = other.finished + len(other.queued)  # what is queued later does not count
+        self.queued.append(lambda: other.run_until(position))
 
     def run_until(self, position):
         while self.finished < position:
@@ -87,10 +87,18 @@ class CUDAGraph(Stream):
             operation()
 
 
-def graph(captured, stream, capture_error_mode):
+def graph(captured, pool, stream, capture_error_mode):
     return Deferring(captured)
 
 
+def default_stream(device):
+    return Stream()
+
+
+def graph_pool_handle():
+    return None
+
+
 def install(monkeypatch):
-    for stand_in in (Stream, Event, stream, CUDAGraph, graph):
+    for stand_in in (Stream, Event, stream, CUDAGraph, graph, default_stream, graph_pool_handle):
         monkeypatch.setattr(torch.cuda, stand_in.__name__, stand_in)

@@ -4,21 +4,24 @@ import itertools
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, partial
 
 import lazy_cuda
+import numpy as np
 import pytest
 import torch
 from footage import enhanced, largest_difference, padded, scene, through, video_of
 
-from streamer import StreamerError, UsageError
+from streamer import StreamerError, UsageError, ownership
 from streamer.enhancement import runners
-from streamer.enhancement.engine import Engine
+from streamer.enhancement.engine import BATCH, Engine
 from streamer.enhancement.feed import Feed
 from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
-from streamer.enhancement.runners import AcceleratedRunner, Runner
+from streamer.enhancement.runners import CompilingRunner, GraphRunner, Runner
 from streamer.frame import Colour
 from streamer.models.devices import choose_device
 from streamer.models.storage import load_weights
@@ -49,9 +52,14 @@ def different_frames(count, size=(64, 48), **how):
     return [padded(frame) for frame in video_of([scene(seed, size) for seed in range(count)], **how)]
 
 
+def submit(lane, frame, work=halve):
+    lane.expect(frame)
+    return lane.submit(frame, work)
+
+
 def through_lane(device, frames):
     lane = CudaLane(device)
-    return [result for frame in frames for result in lane.submit(frame, halve)] + lane.drain()
+    return [result for frame in frames for result in submit(lane, frame)] + lane.drain()
 
 
 def test_frames_come_back_whole_and_in_order_as_their_format_changes(device):
@@ -61,47 +69,41 @@ def test_frames_come_back_whole_and_in_order_as_their_format_changes(device):
     assert [result.time for result in results] == [frame.time for frame in frames]
 
 
-def test_several_frames_are_in_flight_on_buffers_made_once(device):
-    lane, buffers = CudaLane(device), []
-
-    def work(planes):
-        buffers.append(planes[0])
-        return halve(planes)
-
-    returned = [len(lane.submit(frame, work)) for frame in different_frames(9)]
+def test_several_frames_are_in_flight(device):
+    lane = CudaLane(device)
+    returned = [len(submit(lane, frame)) for frame in different_frames(9)]
     assert returned == [0] * FRAMES_IN_FLIGHT + [1] * (9 - FRAMES_IN_FLIGHT)
-    assert len({buffer.data_ptr() for buffer in buffers}) == FRAMES_IN_FLIGHT
     assert len(lane.drain()) == FRAMES_IN_FLIGHT
 
 
-def test_results_are_held_until_they_are_downloaded(device):
-    class Results(list):
-        """Unlike a plain list, this can be watched through a weak reference."""
-
+@needs_cuda
+def test_what_is_on_the_card_is_held_until_the_download_and_no_longer():
     def work(planes):
-        watched.append(weakref.ref(results := Results(halve(planes))))
+        results = halve(planes)
+        watched.extend(map(weakref.ref, [*planes, *results]))
         return results
 
-    lane, watched = CudaLane(device), []
+    lane, watched = CudaLane(torch.device("cuda")), []
     for frame in different_frames(FRAMES_IN_FLIGHT):
-        lane.submit(frame, work)
+        submit(lane, frame, work)
     assert all(reference() is not None for reference in watched)
     lane.drain()
+    assert all(reference() is None for reference in watched)
 
 
 def test_an_untouched_frame_does_not_overtake(device):
     lane, (first, second) = CudaLane(device), different_frames(2)
-    results = lane.submit(first, halve) + lane.submit(second, None)
+    results = submit(lane, first) + lane.submit(second, None)
     assert largest_difference(results, [*halved([first]), second]) == 0
 
 
 @pytest.mark.parametrize(
     ("kind", "method", "calls_per_frame", "dropped"),
     [
-        (lazy_cuda.Stream, "wait_event", 2, 0),
-        (lazy_cuda.Stream, "wait_event", 2, 1),
+        (lazy_cuda.Stream, "wait_stream", 2, 0),
+        (lazy_cuda.Stream, "wait_stream", 2, 1),
         (lazy_cuda.Event, "synchronize", 1, 0),
-        *((lazy_cuda.Event, "record", 3, dropped) for dropped in range(3)),
+        (lazy_cuda.Event, "record", 1, 0),
     ],
 )
 def test_the_stand_ins_notice_any_missing_wait(kind, method, calls_per_frame, dropped, monkeypatch):
@@ -116,21 +118,53 @@ def dark_then_lit_then_dark():
     return video_of([scene(size=(64, 48)) * light for light in (0.1, 0.1, 0.11, 0.1, 1, 0.2, 0.2)], noise=1)
 
 
-def open_feed(model, mode, device):
+def eventful():
+    """Cuts, daylight, bars that come and go, and a change of size and of depth."""
+    dim = [np.roll(scene(size=(64, 48)), shift, axis=1) * (0.1 + shift / 500) for shift in range(7)]
+    barred = [np.pad(picture[6:-6], ((6, 6), (0, 0), (0, 0))) for picture in dim]
+    frames = [
+        *dark_then_lit_then_dark(),
+        *video_of(dim + barred[:3] + dim[:2] + barred[3:]),
+        *video_of([picture[:33, :47] for picture in dim], noise=1, colour=Colour(bits=10)),
+    ]
+    return [replace(frame, time=Fraction(index, 30)) for index, frame in enumerate(frames)]
+
+
+def open_feed(model, mode, device, runner=None, batch=1):
     planner = Planner(strength=1, smoothing=1, denoise=1, every_frame=True)
-    return Feed(
-        load_weights(model)[0].to(device), planner, CudaLane(device), Runner(), is_native=mode == "native"
-    )
+    # The stand-ins cannot put off a graph that puts off its own work.
+    lane = BlockingLane(device) if runner and device.type == "cpu" else CudaLane(device)
+    network = load_weights(model)[0].to(device)
+    return Feed(network, planner, lane, runner or Runner(), is_native=mode == "native", batch=batch)
+
+
+def assert_matches_the_cpu(feed, frames, device, **settings):
+    expected, results = enhanced(frames, refresh="every", **settings), through(feed, frames)
+    assert [result.time for result in results] == [frame.time for frame in frames]
+    # Recent cards convolve with 10-bit mantissas, which can tip a second code.
+    assert largest_difference(results, expected) <= (2 if device.type == "cuda" else 1)
 
 
 @pytest.mark.parametrize("model", ["dadnet", "fcanet"])
 @pytest.mark.parametrize("mode", ["guided", "native"])
 def test_the_whole_enhancement_matches_the_cpu(device, model, mode):
-    frames = dark_then_lit_then_dark()
-    expected = enhanced(frames, model=model, mode=mode, refresh="every")
-    # Recent cards convolve with 10-bit mantissas, which can tip a second code.
-    allowed = 2 if device.type == "cuda" else 1
-    assert largest_difference(through(open_feed(model, mode, device), frames), expected) <= allowed
+    feed = open_feed(model, mode, device)
+    assert_matches_the_cpu(feed, dark_then_lit_then_dark(), device, model=model, mode=mode)
+
+
+@pytest.mark.parametrize(
+    ("model", "mode", "batch"), [("dadnet", "guided", 5), ("fcanet", "guided", 1), ("dadnet", "native", 1)]
+)
+def test_graphs_and_batches_match_the_cpu_whatever_happens(device, model, mode, batch):
+    feed = open_feed(model, mode, device, GraphRunner(device), batch)
+    assert_matches_the_cpu(feed, eventful(), device, model=model, mode=mode)
+
+
+def test_the_network_sees_a_whole_batch_at_once(device):
+    feed, batches = open_feed("dadnet", "guided", device, batch=4), []
+    feed._network.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0])))
+    assert len(through(feed, video_of([scene(size=(64, 48)) / 9] * 10))) == 10
+    assert batches == [4, 4, 4]
 
 
 @pytest.mark.parametrize(
@@ -139,46 +173,43 @@ def test_the_whole_enhancement_matches_the_cpu(device, model, mode):
 def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model, mode, monkeypatch):
     graphs = []
     if device.type == "cpu":  # the same tracing, without the minutes that generating code takes
-        backend = partial(
-            torch.compile, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph
-        )
-        monkeypatch.setattr(runners, "_compiled", cache(backend))
-        torch.compiler.reset()
-    frames = dark_then_lit_then_dark()
-    planner = Planner(strength=1, smoothing=1, denoise=1, every_frame=True)
-    network, runner = load_weights(model)[0].to(device), AcceleratedRunner(device)
-    feed = Feed(network, planner, BlockingLane(device), runner, is_native=mode == "native")
-    assert (
-        largest_difference(through(feed, frames), enhanced(frames, model=model, mode=mode, refresh="every"))
-        <= 2
-    )
-    assert len(runner._graphs) == 3  # the network, the fit and the guards
-    assert device.type == "cuda" or len(graphs) == {"guided": 2, "native": 3}[mode]
+        compile_with(monkeypatch, lambda graph, _: graphs.append(graph) or graph)
+        monkeypatch.setattr(runners, "MOST_GRAPHS", 0)  # the compiler does not run inside a stand-in
+    frames, feed = dark_then_lit_then_dark(), open_feed(model, mode, device, CompilingRunner(device))
+    expected = enhanced(frames, model=model, mode=mode, refresh="every")
+    assert largest_difference(through(feed, frames), expected) <= 2
+    assert device.type == "cuda" or len(graphs) == {"guided": 1, "native": 3}[mode]
 
 
-def test_a_compiler_that_fails_is_a_plain_error(monkeypatch):
+def compile_with(monkeypatch, backend):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
+    monkeypatch.setattr(runners, "_compiled", cache(runners._compiled.__wrapped__))
+    torch.compiler.reset()
+
+
+def test_a_compiler_that_fails_is_a_plain_error(device, monkeypatch):
     def backend(graph, inputs):
         raise FileNotFoundError("no C compiler")
 
-    monkeypatch.setattr(runners, "_compiled", partial(torch.compile, backend=backend))
+    compile_with(monkeypatch, backend)
     with pytest.raises(StreamerError, match="leave out --accelerate"):
-        AcceleratedRunner(torch.device("cpu")).large(lambda values: values + 1, torch.ones(1))
+        CompilingRunner(device).large(lambda values: values + 1, torch.ones(1, device=device))
 
 
 def test_a_graph_is_captured_once_and_takes_new_tensors_and_numbers(device, monkeypatch):
-    calls, runner = [], AcceleratedRunner(device)
+    calls, runner = [], GraphRunner(device)
 
     def step(values, gain):
-        calls.append(values.shape)
+        calls.append(len(values))
         return values * gain
 
     monkeypatch.setattr(runners, "MOST_GRAPHS", 1)
     results = [
         runner.small(step, torch.full((size,), 2.0 + n, device=device), 1.0 + n)
-        for n, size in enumerate([1, 1, 1, 2])
+        for n, size in enumerate([1, 1, 1, 2, 2, 2])
     ]
-    assert [result.tolist() for result in results] == [[2], [6], [12], [20, 20]]
-    assert calls == [(1,), (1,), (2,)]  # to warm up, to capture, and past the limit on graphs
+    assert [result[0].item() for result in results] == [2, 6, 12, 20, 30, 42]
+    assert calls == [1, 1, 2, 2, 2]  # plainly, to capture, and then past the limit on graphs
 
 
 @pytest.mark.parametrize("model", ["dadnet", "fcanet"])
@@ -186,7 +217,7 @@ def test_a_graph_is_captured_once_and_takes_new_tensors_and_numbers(device, monk
 def test_no_tensor_is_left_on_the_host(model, mode):
     """The meta device holds no data, and like CUDA it refuses to mix with the CPU."""
 
-    class ShapesOnly:
+    class ShapesOnly(BlockingLane):
         def submit(self, frame, work):
             return work([torch.from_numpy(plane).to("meta") for plane in frame.planes])
 
@@ -195,7 +226,7 @@ def test_no_tensor_is_left_on_the_host(model, mode):
         Planner(strength=1, smoothing=1, denoise=1, every_frame=True),
     )
     planes = Feed(
-        load_weights(model)[0].to("meta"), planner, ShapesOnly(), Runner(), is_native=mode == "native"
+        load_weights(model)[0].to("meta"), planner, ShapesOnly(None), Runner(), is_native=mode == "native"
     ).submit(frame)
     assert [(plane.shape, plane.dtype) for plane in planes] == [(p.shape, torch.uint8) for p in frame.planes]
 
@@ -216,14 +247,29 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize("accelerate", [False, True])
-def test_default_settings_keep_frames_in_flight_on_the_card(accelerate):
-    engine, (first, *rest) = Engine(Settings(accelerate=accelerate)), dark_then_lit_then_dark()
-    feed = engine.open_feed()
+@pytest.mark.parametrize(
+    ("is_ours", "accelerate", "runner"),
+    [(False, False, Runner), (True, False, GraphRunner), (False, True, CompilingRunner)],
+)
+def test_a_files_frames_are_batched_on_the_card(is_ours, accelerate, runner, monkeypatch):
+    monkeypatch.setattr(ownership, "is_ours", is_ours)
+    engine = Engine(Settings(accelerate=accelerate))
+    feed = engine.open_feed(can_wait=True)
     assert "cuda" in engine.description
     assert ("accelerated" in engine.description) == accelerate
-    assert feed.submit(first) == []
-    assert largest_difference(through(feed, rest), enhanced([first, *rest], refresh="every")) <= 2
+    assert type(feed._runner) is runner
+    frames = video_of([scene(size=(64, 48)) * (0.1 + step / 999) for step in range(4 * BATCH)], noise=1)
+    assert_matches_the_cpu(feed, frames, torch.device("cuda"))
+
+
+@needs_cuda
+def test_feeds_on_several_threads_capture_and_replay_without_disturbing_each_other(monkeypatch):
+    monkeypatch.setattr(ownership, "is_ours", True)
+    engine, frames = Engine(Settings()), eventful()
+    alone = through(engine.open_feed(), frames)
+    with ThreadPoolExecutor(4) as pool:
+        for results in pool.map(lambda _: through(engine.open_feed(), frames), range(8)):
+            assert largest_difference(results, alone) <= 1
 
 
 def test_enhancement_needs_no_codecs_and_no_training_code():

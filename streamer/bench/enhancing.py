@@ -104,7 +104,7 @@ def agreement(trial: Trial) -> Result:
 def warm_feed(trial: Trial, is_alone: bool = False) -> Processor:
     engine = Engine(settings_for(trial))
     engine.warm_up()
-    return engine.open_feed(is_alone)
+    return engine.open_feed(is_alone, can_wait=True)
 
 
 def is_slow(trial: Trial) -> bool:

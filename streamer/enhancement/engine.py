@@ -3,16 +3,19 @@
 import numpy as np
 import torch
 
+from streamer import ownership
 from streamer.cores import threads_beside_codecs, usable_cores
 from streamer.enhancement.feed import Feed, FusedFeed
-from streamer.enhancement.lanes import BlockingLane, CudaLane
+from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
-from streamer.enhancement.runners import AcceleratedRunner, Runner
+from streamer.enhancement.runners import CompilingRunner, GraphRunner, Runner
 from streamer.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
 from streamer.models.storage import Card, load_weights
 from streamer.settings import Settings
+
+BATCH = 16  # thumbnails: a card takes hardly longer for these than for one
 
 Loaded = dict[tuple[str, torch.device], tuple[Network, Card]]
 
@@ -45,8 +48,8 @@ class Engine:
         feed.submit(Frame((luma, chroma, chroma), Colour()))
         feed.drain()
 
-    def open_feed(self, is_alone: bool = False) -> Feed:
-        """A feed that `is_alone` has no decoder or encoder to leave cores to."""
+    def open_feed(self, is_alone: bool = False, can_wait: bool = False) -> Feed:
+        """A feed that `is_alone` has no codecs to leave cores to. One that `can_wait` may batch frames."""
         settings, device = self._settings, self._device
         is_native = self._mode == "native"
         is_fused = device.type == "cpu" and not is_native
@@ -58,13 +61,22 @@ class Engine:
         )
         if is_fused:
             return FusedFeed(self._network, planner, usable_cores() if is_alone else threads_beside_codecs())
-        lane = CudaLane(device) if device.type == "cuda" else BlockingLane(device)
-        runner = AcceleratedRunner(device) if self._is_accelerated else Runner()
+        is_cuda = device.type == "cuda"
+        batch = BATCH if is_cuda and can_wait and not is_native else 1
+        # With half a batch in flight, the host goes on while the card is busy with the thumbnails.
+        lane = CudaLane(device, max(FRAMES_IN_FLIGHT, batch // 2)) if is_cuda else BlockingLane(device)
         return Feed(
             self._network,
             planner,
             lane,
-            runner,
+            self._runner(),
             is_native=is_native,
             is_made_for_native=self._made_for == "native",
+            batch=batch,
         )
+
+    def _runner(self) -> Runner:
+        if self._is_accelerated:
+            return CompilingRunner(self._device)
+        # While a graph is captured, another program's threads could not synchronise the card.
+        return GraphRunner(self._device) if self._device.type == "cuda" and ownership.is_ours else Runner()

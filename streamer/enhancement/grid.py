@@ -3,7 +3,7 @@
 A grid is a tensor of shape (2, knots, rows, columns), read with linear interpolation along
 brightness and position. Channel 0 is what to add to luma, and channel 1 what to add to a chroma
 gain of one. So zeros change nothing, and grids can be scaled and averaged. It has no way to add
-colour to grey or to turn a hue, which keeps tints out.
+colour to grey or to turn a hue, which keeps tints out. Fitting and bounding also take batches.
 
 After Chen, Adams, Wadhwa and Hasinoff, "Bilateral Guided Upsampling", 2016.
 """
@@ -39,10 +39,14 @@ def per_knot(values: tuple[float, ...], device: torch.device) -> Tensor:
     return constant(values, device)[:, None, None]
 
 
+def shape_for(thumbnail: Sequence[int]) -> tuple[int, ...]:
+    return 2, len(KNOTS), *map(_nodes, thumbnail)
+
+
 def luma_gains(lift: Tensor) -> Tensor:
     """Output over input at each knot. Black takes the next knot's."""
-    gains = 1 + lift[1:] / per_knot(KNOTS, lift.device)[1:]
-    return torch.cat([gains[:1], gains])
+    gains = 1 + lift[..., 1:, :, :] / per_knot(KNOTS, lift.device)[1:]
+    return torch.cat([gains[..., :1, :, :], gains], dim=-3)
 
 
 def hinges(grid: Tensor) -> Tensor:
@@ -71,11 +75,12 @@ def fit(dark: Tensor, lit: Tensor) -> Tensor:
     then one curve for the whole picture, then one for each node. So brightnesses that the thumbnail
     lacks, such as a lamp about to come into view, still get a sensible value.
     """
-    luma, target = dark[0].clamp(0, 1), lit[0].clamp(0, 1)
+    (luma, chroma), (target, lit_chroma) = dark.split([1, 2], dim=-3), lit.split([1, 2], dim=-3)
+    luma, target = luma.clamp(0, 1), target.clamp(0, 1)
     knots = per_knot(KNOTS, luma.device)
     memberships = _memberships(luma)
-    whole = [luma.new_ones(1, side) for side in luma.shape]
-    local = [_node_weights(side, luma.device) for side in luma.shape]
+    whole = [luma.new_ones(1, side) for side in luma.shape[-2:]]
+    local = [_node_weights(side, luma.device) for side in luma.shape[-2:]]
 
     def gather(values: Tensor, nodes: Sequence[Tensor]) -> Tensor:
         return nodes[0] @ (memberships * values) @ nodes[1].T
@@ -83,38 +88,45 @@ def fit(dark: Tensor, lit: Tensor) -> Tensor:
     def refine(curves: Tensor, nodes: Sequence[Tensor], doubt: float) -> Tensor:
         wanted, prior = gather(target, nodes), curves
         for _ in range(FIT_ROUNDS):
-            got = gather(((nodes[0].T @ curves @ nodes[1]) * memberships).sum(dim=0), nodes)
+            got = gather(((nodes[0].T @ curves @ nodes[1]) * memberships).sum(-3, keepdim=True), nodes)
             curves = curves * (wanted + doubt * prior + 1e-6) / (got + doubt * curves + 1e-6)
         return curves
 
-    gain = (target * (1 - luma)).sum() / (luma * (1 - target)).sum().clamp(min=1e-3) + 1e-3
+    def total(values: Tensor) -> Tensor:
+        return values.sum(dim=(-2, -1), keepdim=True)
+
+    gain = total(target * (1 - luma)) / total(luma * (1 - target)).clamp(min=1e-3) + 1e-3
     curves = refine(knots * gain / (1 + (gain - 1) * knots), whole, GLOBAL_DOUBT)
-    curves = refine(curves.expand(-1, len(local[0]), len(local[1])), local, LOCAL_DOUBT)
+    curves = refine(curves.expand(*curves.shape[:-2], *map(len, local)), local, LOCAL_DOUBT)
 
     # Saturation is chroma's gain over luma's: 1 scales R, G and B alike.
-    scaled = dark[1:] * (target / (luma + 1e-3))
-    agreement, energy = (scaled * lit[1:]).sum(dim=0), scaled.square().sum(dim=0)
+    scaled = chroma * (target / (luma + 1e-3))
+    agreement, energy = (scaled * lit_chroma).sum(-3, keepdim=True), scaled.square().sum(-3, keepdim=True)
     doubt = 4 * LOCAL_DOUBT * FAINT_CHROMA**2
-    saturation = (agreement.sum() + doubt) / (energy.sum() + doubt)
+    saturation = (total(agreement) + doubt) / (total(energy) + doubt)
     saturation = (gather(agreement, local) + doubt * saturation) / (gather(energy, local) + doubt)
-    return torch.stack([curves - knots, saturation * luma_gains(curves - knots) - 1])
+    return torch.stack([curves - knots, saturation * luma_gains(curves - knots) - 1], dim=-4)
 
 
 def tally(luma: Tensor, values: Tensor) -> Tensor:
     """Sum `values` over the pixels around each node that are near each knot: (knots, rows, columns)."""
-    rows, columns = (_node_weights(side, luma.device) for side in luma.shape)
+    rows, columns = (_node_weights(side, luma.device) for side in luma.shape[-2:])
     return rows @ (_memberships(luma) * values) @ columns.T
 
 
 def _memberships(luma: Tensor) -> Tensor:
-    """How much each pixel belongs to each knot: (knots, H, W)."""
+    """How much each pixel of a (1, H, W) luma belongs to each knot: (knots, H, W)."""
     knots = per_knot(KNOTS, luma.device)
     reached = ((luma - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)
-    return -reached.diff(dim=0, prepend=torch.ones_like(luma)[None], append=torch.zeros_like(luma)[None])
+    return -reached.diff(dim=-3, prepend=torch.ones_like(luma), append=torch.zeros_like(luma))
+
+
+def _nodes(pixels: int) -> int:
+    return max(2, round(pixels / CELL) + 1)
 
 
 def _node_weights(pixels: int, device: torch.device) -> Tensor:
     """How much each of `pixels` in a line belongs to each node along it: (nodes, pixels)."""
-    nodes = max(2, round(pixels / CELL) + 1)
+    nodes = _nodes(pixels)
     positions = (torch.arange(pixels, device=device) + 0.5) * ((nodes - 1) / pixels)
     return (1 - (positions - torch.arange(nodes, device=device)[:, None]).abs()).clamp(min=0)

@@ -28,7 +28,7 @@ CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION, MOST_SATURATION = 0.7, 0.3,
 COLOUR_ROOM = 1.3  # the chroma gain that there must be room for below white
 
 
-def restrain(grid: Tensor, thumbnail: Tensor, dither: float, spotlight: float) -> Tensor:
+def restrain(grid: Tensor, thumbnail: Tensor, dither: Tensor | float, spotlight: Tensor | float) -> Tensor:
     """Bound the grid of a YCbCr thumbnail. See `noise.Noise` and `scene.spotlight` for the rest."""
     table = partial(per_knot, device=grid.device)
 
@@ -36,22 +36,22 @@ def restrain(grid: Tensor, thumbnail: Tensor, dither: float, spotlight: float) -
         return table(crushed) ** (1 - dither) * table(dithered) ** dither
 
     knots = table(KNOTS)
-    luma, cb, cr = thumbnail
+    (luma, cb, cr), (lift, chroma_lift) = thumbnail.split(1, dim=-3), grid.unbind(dim=-4)
     counts = tally(luma, torch.ones_like(luma))
-    occupancy = counts / counts.sum(dim=0).clamp(min=1e-6)
-    saturation = (1 + grid[1]) / luma_gains(grid[0]).clamp(min=0.1)
+    occupancy = counts / counts.sum(dim=-3, keepdim=True).clamp(min=1e-6)
+    saturation = (1 + chroma_lift) / luma_gains(lift).clamp(min=0.1)
 
     # These bounds pin black and white too, and never darken.
-    curves = (knots + grid[0]).clamp(knots, knots * bound(CRUSHED_LUMA, DITHERED_LUMA))
+    curves = (knots + lift).clamp(knots, knots * bound(CRUSHED_LUMA, DITHERED_LUMA))
     curves = torch.lerp(curves, curves.minimum(knots * table(SPOTLIT_LUMA)), spotlight)
     # A vivid blue or red has little luma, and lifting that to a white wall's would bleach it.
     excess = torch.maximum(1.8 * cb, 1.5 * cr).relu()  # about how far B or R is above luma
     curves = curves.minimum((1 - COLOUR_ROOM * tally(luma, excess) / (counts + 1)).maximum(knots))
     rises = torch.lerp(table(LEAST_RISES), table(OCCUPIED_RISES), (occupancy / OCCUPIED).clamp(max=1))
-    ramp = rises.cumsum(dim=0) / 255
-    lift = ((curves - ramp).flip(0).cummin(dim=0).values.flip(0) + ramp - knots).clamp(min=0)
+    ramp = rises.cumsum(dim=-3) / 255
+    lift = ((curves - ramp).flip(-3).cummin(dim=-3).values.flip(-3) + ramp - knots).clamp(min=0)
 
     saturation = saturation.maximum(bound((CRUSHED_LEAST_SATURATION,), (DITHERED_LEAST_SATURATION,)))
     chroma_gains = saturation.clamp(max=MOST_SATURATION) * luma_gains(lift)
     chroma_gains = chroma_gains.minimum(bound(CRUSHED_CHROMA, DITHERED_CHROMA))
-    return torch.stack([lift, chroma_gains.clamp(min=1) - 1])
+    return torch.stack([lift, chroma_gains.clamp(min=1) - 1], dim=-4)

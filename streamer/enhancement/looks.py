@@ -1,76 +1,133 @@
 """Asking the network how a frame should look, in guided and in native mode."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from streamer.enhancement import grid
 from streamer.enhancement.guards import restrain
-from streamer.enhancement.planner import Follower, Plan
-from streamer.enhancement.reference import apply_grid, to_codes
+from streamer.enhancement.lanes import pinned
+from streamer.enhancement.noise import Denoising
+from streamer.enhancement.planner import Plan
+from streamer.enhancement.reference import History, apply_grid, clean, to_codes
 from streamer.enhancement.runners import Runner
-from streamer.enhancement.scene import thumbnail_shape
-from streamer.frame import Colour, steps_between
+from streamer.enhancement.scene import Bars, thumbnail_shape
+from streamer.frame import Colour, Frame, steps_between
 from streamer.models.metering import lift
 from streamer.models.shrinking import shrink_to
 
 
+class Trail:
+    """`planner.Follower` for a grid. It changes in place, as a CUDA graph needs."""
+
+    def __init__(self, shape: Sequence[int], device: torch.device) -> None:
+        self._stages = torch.empty(2, *shape, device=device)
+
+    def jump_to(self, target: Tensor) -> None:
+        self._stages.copy_(target)
+
+    def follow(self, target: Tensor, progress: float) -> Tensor:
+        first, second = self._stages - target
+        self._stages.copy_(target + torch.stack([first, second + first * progress]) * math.e**-progress)
+        return self._stages[1]
+
+
 class Look:
-    """The tone grid of one scene, following the network's latest word on it."""
+    """The tone grid of frames of one format, following the network's latest word on it."""
 
-    def __init__(self, network: nn.Module, colour: Colour, device: torch.device, runner: Runner) -> None:
-        self._network, self._colour, self._device, self._runner = network, colour, device, runner
-        self._smoothed: Follower[Tensor] | None = None
+    def __init__(self, network: nn.Module, like: Frame, device: torch.device, runner: Runner) -> None:
+        self._network, self._colour, self._device, self._runner = network, like.colour, device, runner
+        self._small = thumbnail_shape(like.height, like.width)
+        self._trail, self._history = Trail(grid.shape_for(self._small), device), History()
 
-    def guided(self, plan: Plan) -> Tensor:
+    def targets(self, plans: Sequence[Plan]) -> Tensor:
+        """The grid that each plan's thumbnail calls for. They must have the same bars."""
+        dark = self._sent(np.stack([plan.thumbnail for plan in plans if plan.thumbnail is not None]))
+        fill, dither, spotlight = self._numbers(plans)
+        lit = self._light(dark, plans[0].bars, fill, self._runner.small)
+        return self._runner.small(_aim, dark, lit, dither, spotlight)
+
+    def grid(self, target: Tensor, plan: Plan) -> Tensor:
         """The grid to apply to this frame."""
-        if plan.thumbnail is not None:
-            dark = torch.from_numpy(plan.thumbnail).to(self._device, non_blocking=self._device.type == "cuda")
-            self._aim(self._fit(dark, plan), dark, plan)
-        return self._follow(plan)
+        if plan.is_fresh:
+            self._trail.jump_to(target)
+        return self._trail.follow(target, plan.progress) * plan.amount
 
-    def native(self, planes: Sequence[Tensor], plan: Plan, needs_thumbnail: bool) -> list[Tensor]:
+    def guided(self, codes: Sequence[Tensor], target: Tensor, plan: Plan) -> list[Tensor]:
+        """The frame's codes, cleaned and put through its grid."""
+        self._begin(codes, plan)
+        if plan.is_fresh:
+            self._trail.jump_to(target)
+        state = self._colour, self._history, self._trail
+        numbers = plan.denoising, plan.progress, plan.amount, plan.faint_chroma
+        return self._runner.large(_guided, codes, target, *state, *numbers)
+
+    def native(self, codes: Sequence[Tensor], plan: Plan, needs_thumbnail: bool) -> list[Tensor]:
         """The codes of the network's own pixels, moved from the grid that they imply to the wanted one."""
-        full = planes[0].shape
-        small = thumbnail_shape(*full)
-        dark = torch.stack([_resize(plane, full) for plane in planes])
-        lit = self._light(dark, plan, self._runner.large)
-        thumbnail = _resize(dark, small)
-        fitted = self._runner.small(grid.fit, thumbnail, _resize(lit, small))
-        # Weights that learned exposure from thumbnails misjudge it at full size.
-        self._aim(self._fit(thumbnail, plan) if needs_thumbnail else fitted, thumbnail, plan)
-        wanted = self._follow(plan)
-        return self._runner.large(
-            _blend, planes, lit, fitted, wanted, self._colour, plan.amount, plan.faint_chroma
-        )
+        self._begin(codes, plan)
+        small, large = self._runner.small, self._runner.large
+        planes = large(clean, codes, self._colour, self._history, plan.denoising)
+        dark = torch.stack([_resize(plane, codes[0].shape) for plane in planes])[None]
+        fill, dither, spotlight = self._numbers([plan])
+        lit = self._light(dark, plan.bars, fill, large)
+        thumbnail, small_lit = _resize(dark, self._small), _resize(lit, self._small)
+        (fitted,) = small(grid.fit, thumbnail, small_lit)
+        if needs_thumbnail:  # weights that learned exposure from thumbnails misjudge it at full size
+            small_lit = self._light(thumbnail, plan.bars, fill, small)
+        (target,) = small(_aim, thumbnail, small_lit, dither, spotlight)
+        wanted = self.grid(target, plan)
+        return large(_blend, planes, lit[0], fitted, wanted, self._colour, plan.amount, plan.faint_chroma)
 
-    def _fit(self, thumbnail: Tensor, plan: Plan) -> Tensor:
-        return self._runner.small(grid.fit, thumbnail, self._light(thumbnail, plan, self._runner.small))
+    def _begin(self, codes: Sequence[Tensor], plan: Plan) -> None:
+        if plan.is_fresh and plan.denoising:
+            self._history.forget(codes)
 
-    def _aim(self, fitted: Tensor, thumbnail: Tensor, plan: Plan) -> None:
-        self._target = self._runner.small(restrain, fitted, thumbnail, plan.dither, plan.spotlight)
-
-    def _follow(self, plan: Plan) -> Tensor:
-        self._smoothed = self._smoothed or Follower(self._target)
-        return self._smoothed.follow(self._target, plan.progress) * plan.amount
-
-    def _light(self, dark: Tensor, plan: Plan, run: Callable[..., Tensor]) -> Tensor:
-        """Run the network on a (3, H, W) YCbCr picture, within its bars."""
-        rows, columns = plan.bars.inside(dark.shape)
+    def _light(self, dark: Tensor, bars: Bars, fill: Tensor, run: Callable[..., Tensor]) -> Tensor:
+        """Run the network on (N, 3, H, W) YCbCr pictures, within their bars."""
+        rows, columns = bars.inside(dark.shape)
         matrices = _matrices(self._colour, self._device)
         lit = dark.clone()
-        lit[:, rows, columns] = run(_ask, self._network, dark[:, rows, columns], *matrices, plan.fill)
+        lit[..., rows, columns] = run(_ask, self._network, dark[..., rows, columns], *matrices, fill)
         return lit
 
+    def _numbers(self, plans: Sequence[Plan]) -> Sequence[Tensor]:
+        """Their fills, dithers and spotlights, each of shape (N, 1, 1, 1)."""
+        numbers = np.array([(plan.fill, plan.dither, plan.spotlight) for plan in plans], np.float32)
+        return self._sent(numbers.T)[..., None, None, None].unbind()
 
-def _ask(network: nn.Module, dark: Tensor, to_rgb: Tensor, from_rgb: Tensor, fill: float) -> Tensor:
-    rgb = torch.einsum("dc,chw->dhw", to_rgb, dark).clamp(0, 1)
+    def _sent(self, values: np.ndarray) -> Tensor:
+        return pinned(values, self._device).to(self._device, non_blocking=self._device.type == "cuda")
+
+
+def _ask(network: nn.Module, dark: Tensor, to_rgb: Tensor, from_rgb: Tensor, fill: Tensor) -> Tensor:
+    rgb = torch.einsum("dc,nchw->ndhw", to_rgb, dark).clamp(0, 1)
     # Backlight compensation: by its average alone, the network would see nothing to do.
     rgb = torch.lerp(lift(rgb, fill), rgb, rgb)
-    return torch.einsum("dc,chw->dhw", from_rgb, network(rgb[None])[0])
+    return torch.einsum("dc,nchw->ndhw", from_rgb, network(rgb))
+
+
+def _aim(dark: Tensor, lit: Tensor, dither: Tensor, spotlight: Tensor) -> Tensor:
+    return restrain(grid.fit(dark, lit), dark, dither, spotlight)
+
+
+def _guided(
+    codes: Sequence[Tensor],
+    target: Tensor,
+    colour: Colour,
+    history: History,
+    trail: Trail,
+    denoising: list[Denoising] | None,
+    progress: float,
+    amount: float,
+    faint_chroma: float,
+) -> list[Tensor]:
+    planes, wanted = clean(codes, colour, history, denoising), trail.follow(target, progress) * amount
+    return to_codes(apply_grid(planes, wanted, colour, faint_chroma), colour)
 
 
 def _blend(

@@ -53,29 +53,35 @@ class Past(NamedTuple):
     uncertainty: Tensor  # of each 2x2 block: the estimate's variance, over the noise's
 
 
-def no_past(codes: Tensor) -> Past:
-    estimate = _even(torch.zeros_like(codes, dtype=torch.float32))
-    return Past(estimate, _blocks(estimate) + noise.UNKNOWN)
+class History:
+    """Each plane's past, for frames of one format. It changes in place, as a CUDA graph needs."""
+
+    def __init__(self) -> None:
+        self.pasts: list[Past] = []
+
+    def forget(self, codes: Sequence[Tensor]) -> None:
+        if not self.pasts:
+            estimates = [_even(torch.zeros_like(plane, dtype=torch.float32)) for plane in codes]
+            self.pasts = [Past(estimate, _blocks(estimate)) for estimate in estimates]
+        for past in self.pasts:
+            past.estimate.zero_()
+            past.uncertainty.fill_(noise.UNKNOWN)
 
 
 def clean(
-    codes: Sequence[Tensor], colour: Colour, pasts: list[Past], denoising: list[Denoising] | None
-) -> tuple[list[Tensor], list[Past]]:
-    """The first half of the pass: integer planes to denoised floats, and each one's new past."""
+    codes: Sequence[Tensor], colour: Colour, history: History, denoising: list[Denoising] | None
+) -> list[Tensor]:
+    """The first half of the pass: integer planes to denoised floats."""
     planes = to_floats(codes, colour)
     if denoising is None:
-        return planes, pasts
-    pasts = [_filter_time(*each) for each in zip(planes, pasts, denoising, strict=True)]
-    results = zip(map(_filter_space, pasts, denoising), planes, strict=True)
-    return [result[: plane.shape[0], : plane.shape[1]] for result, plane in results], pasts
+        return planes
+    for each in zip(planes, history.pasts, denoising, strict=True):
+        _filter_time(*each)
+    results = zip(map(_filter_space, history.pasts, denoising), planes, strict=True)
+    return [result[: plane.shape[0], : plane.shape[1]] for result, plane in results]
 
 
-def light(planes: Sequence[Tensor], grid: Tensor, colour: Colour, faint_chroma: float) -> list[Tensor]:
-    """The second half, in guided mode."""
-    return to_codes(apply_grid(planes, grid, colour, faint_chroma), colour)
-
-
-def _filter_time(plane: Tensor, past: Past, how: Denoising) -> Past:
+def _filter_time(plane: Tensor, past: Past, how: Denoising) -> None:
     change = _even(plane) - past.estimate
     expected = 1 + past.uncertainty
     energy = _around(_blocks(change.square())) / how.variance - noise.ENERGY_MARGIN * expected
@@ -83,7 +89,8 @@ def _filter_time(plane: Tensor, past: Past, how: Denoising) -> Past:
     motion = noise.ENERGY_WEIGHT * energy.relu() + noise.MEAN_WEIGHT * mean.relu()
     prior = past.uncertainty + how.drift + motion
     gain = prior / (prior + 1)
-    return Past(past.estimate + _pixels(gain) * change, uncertainty=gain)
+    past.estimate.addcmul_(_pixels(gain), change)
+    past.uncertainty.copy_(gain)
 
 
 def _filter_space(past: Past, how: Denoising) -> Tensor:
@@ -126,7 +133,8 @@ def apply_grid(
 
 
 def _even(plane: Tensor) -> Tensor:
-    return F.pad(plane[None], [0, plane.shape[1] % 2, 0, plane.shape[0] % 2], mode="replicate")[0]
+    rows, columns = (side % 2 for side in plane.shape)
+    return F.pad(plane[None], [0, columns, 0, rows], mode="replicate")[0] if rows or columns else plane
 
 
 def _blocks(plane: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
-"""How the steps of the torch path are run: plainly, or accelerated for an NVIDIA card.
+"""How the steps of the torch path are run: plainly, as CUDA graphs, or compiled as well.
 
-A step is a function with no side effects, which may not branch on a float among its arguments.
+A step is a function that may not branch on a float among its arguments. It changes none of the tensors
+that it is given, except those that it reaches through an object, such as a `History`.
 """
 
 import copy
@@ -19,7 +20,7 @@ MOST_GRAPHS = 16  # of one feed: black bars that keep moving would otherwise fil
 
 Result = TypeVar("Result")
 # A capture is broken by another, and by the compiler, which synchronises the card as it tunes.
-_ALONE = threading.Lock()
+_ALONE = threading.RLock()
 
 
 class Runner:
@@ -30,67 +31,121 @@ class Runner:
         return step(*arguments)
 
     def large(self, step: Callable[..., Result], *arguments: object) -> Result:
-        """Run a step on whole planes, where their trips through memory are the cost."""
-        return step(*arguments)
+        """Run a step on whole planes, where their trips through memory are a cost too."""
+        return self.small(step, *arguments)
 
     def for_whole_planes(self, network: nn.Module) -> nn.Module:
         return network
 
+    def forget(self) -> None:
+        """The frames have changed their format, so nothing made for the old one will be needed."""
 
-class AcceleratedRunner(Runner):
-    """Small steps are replayed as CUDA graphs, and large ones are fused by torch.compile."""
+
+class GraphRunner(Runner):
+    """The same kernels, launched all at once as a CUDA graph from a step's second run on."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._graphs: dict[object, _Graph] = {}
+        self.forget()
 
     def small(self, step: Callable[..., Result], *arguments: object) -> Result:
-        arguments = self._with_floats_as_tensors(arguments)
-        layout = step, *(each.shape if isinstance(each, Tensor) else each for each in arguments)
-        if layout not in self._graphs and len(self._graphs) < MOST_GRAPHS:
-            self._graphs[layout] = _Graph(step, arguments, self._device)
-        return self._graphs.get(layout, step)(*arguments)
+        leaves = _leaves(arguments)
+        layout = step, *map(_layout, leaves)
+        graph = self._graphs.get(layout)
+        if graph is None:
+            if len(self._graphs) == MOST_GRAPHS:
+                return step(*pytree.tree_map_only(float, self._as_tensor, arguments))
+            graph = self._graphs[layout] = _Graph(step, arguments, self._device, self._pool)
+        return graph(leaves)
+
+    def forget(self) -> None:
+        self._graphs: dict[object, _Graph] = {}
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def _as_tensor(self, number: float) -> Tensor:
+        return torch.full((), number, device=self._device)
+
+
+class CompilingRunner(GraphRunner):
+    """Large steps are first fused by torch.compile, and a network on whole planes runs in float16."""
 
     def large(self, step: Callable[..., Result], *arguments: object) -> Result:
-        from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
-
-        try:
-            with _ALONE:
-                return _compiled(step)(*self._with_floats_as_tensors(arguments))
-        except TorchDynamoException as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise StreamerError(f"torch cannot compile here ({reason}): leave out --accelerate") from error
+        return self.small(_compiled(step), *arguments)
 
     def for_whole_planes(self, network: nn.Module) -> nn.Module:
         return _HalfPrecision(network)
 
-    def _with_floats_as_tensors(self, arguments: tuple[object, ...]) -> tuple[object, ...]:
-        """A float would be built into the graph or the kernel, and they change with every frame."""
-        return pytree.tree_map_only(float, lambda x: torch.full((), x, device=self._device), arguments)
-
 
 @cache
-def _compiled(step: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(step)
+def _compiled(step: Callable[..., Result]) -> Callable[..., Result]:
+    from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
+
+    fused = torch.compile(step)
+
+    def run(*arguments: object) -> Result:
+        try:
+            with _ALONE:
+                return fused(*arguments)
+        except TorchDynamoException as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise StreamerError(f"torch cannot compile here ({reason}): leave out --accelerate") from error
+
+    return run
+
+
+def _leaves(tree: object) -> list[Any]:
+    """Several times quicker than pytree's, and this runs for every frame."""
+    if isinstance(tree, (tuple, list)):
+        return [leaf for part in tree for leaf in _leaves(part)]
+    return [tree]
+
+
+def _layout(leaf: object) -> object:
+    if isinstance(leaf, float):
+        return float
+    return (leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
 
 
 class _Graph:
-    """A step that returns one tensor, captured for arguments of one layout."""
+    """A step with its own copy of the arguments, into which each run's tensors and floats are written."""
 
-    def __init__(self, step: Callable[..., Any], arguments: tuple[object, ...], device: torch.device) -> None:
-        self._arguments = pytree.tree_map_only(Tensor, Tensor.clone, arguments)
-        step(*self._arguments)  # makes its constants and sets up the libraries, which cannot be captured
-        # torch hands streams out in turn from a pool for each priority, and ours must not be some lane's.
-        self._graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device, priority=-1)
-        with _ALONE, torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            self._result = step(*self._arguments)
+    def __init__(
+        self, step: Callable[..., Any], arguments: tuple[object, ...], device: torch.device, pool: Any
+    ) -> None:
+        self._step, self._pool = step, pool
+        arguments = pytree.tree_map_only(Tensor, Tensor.clone, arguments)
+        leaves = _leaves(arguments)
+        self._tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        self._numbers = torch.empty(sum(isinstance(leaf, float) for leaf in leaves), device=device)
+        numbers = iter(self._numbers)
+        self._arguments = pytree.tree_map_only(float, lambda _: next(numbers), arguments)
+        self._has_run = False
+        self._graph: torch.cuda.CUDAGraph | None = None
 
-    def __call__(self, *arguments: Any) -> Any:
-        for captured, given in zip(self._arguments, arguments, strict=True):
-            if isinstance(captured, Tensor):
-                captured.copy_(given)
+    def __call__(self, leaves: list[Any]) -> Any:
+        for own, given in zip(self._tensors, (x for x in leaves if isinstance(x, Tensor)), strict=True):
+            own.copy_(given)
+        if numbers := [leaf for leaf in leaves if isinstance(leaf, float)]:
+            self._numbers.copy_(torch.tensor(numbers, pin_memory=self._numbers.is_cuda), non_blocking=True)
+        if not self._has_run:  # this makes its constants and sets up the libraries, which cannot be captured
+            self._has_run = True
+            return _cloned(self._step(*self._arguments))
+        if self._graph is None:
+            self._graph, stream = torch.cuda.CUDAGraph(), _capture_stream(self._numbers.device)
+            with _ALONE, torch.cuda.graph(self._graph, self._pool, stream, capture_error_mode="thread_local"):
+                self._result = self._step(*self._arguments)
         self._graph.replay()
-        return self._result.clone()  # the next replay writes over it
+        return _cloned(self._result)  # the next replay of any graph in the pool may write over it
+
+
+def _cloned(result: Any) -> Any:
+    return result.clone() if isinstance(result, Tensor) else [each.clone() for each in result]
+
+
+@cache
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    """torch hands streams out in turn from a pool for each priority, and this must not be some lane's."""
+    return torch.cuda.Stream(device, priority=-1)
 
 
 class _HalfPrecision(nn.Module):
