@@ -16,11 +16,12 @@ from training_pairs import CPU, MIXED, RECIPE, save, scenes, write_pairs
 
 from streamer import Enhancer, StreamerError, UsageError
 from streamer.models.storage import load_weights
-from streamer.models.training import command, learner
+from streamer.models.training import command, keeper, learner
 from streamer.models.training.data import Corpus
 from streamer.models.training.loop import train
 from streamer.models.training.losses import total_variation, weighted_loss
 from streamer.models.training.recipe import Recipe, load_recipe
+from streamer.models.training.validation import Scores
 
 
 @pytest.fixture
@@ -43,6 +44,13 @@ def test_the_command_trains_weights_that_brighten(name, data):
     command.main(arguments(recipe, data))
     dark = np.asarray(Image.open(data / "low/0-0.png"))
     assert Enhancer(model=data / "run/best.safetensors")(dark).mean() > 2 * dark.mean()
+
+
+def test_young_weights_are_not_kept_however_well_they_score(data, monkeypatch):
+    falling = (Scores(decibels, [decibels], []) for decibels in (30, 20, 10))
+    monkeypatch.setattr(keeper, "validate", lambda *_: next(falling))
+    weights = train(Recipe.parse(RECIPE | {"steps": 9, "best_from": 0.5}), data, data / "run", CPU)
+    assert load_weights(weights)[1].training["step"] == 6
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(data):

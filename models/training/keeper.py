@@ -55,7 +55,7 @@ class Keeper:
         network = self._learner.network
         scores = validate(network, self._corpus)
         check_finite(scores.decibels, step, self._run)
-        if scores.decibels > self._best_db:
+        if step >= self._corpus.recipe.best_from * self._corpus.steps and scores.decibels > self._best_db:
             self._best_db = scores.decibels
             if self._corpus.recipe.keep == "best":
                 self._run.save_weights(self._run.best, network, step=step, held_out_db=scores.of_each_set)
@@ -63,8 +63,8 @@ class Keeper:
             self.curves.add_scores(step, scores)
         self.save(step)  # last, so that a run killed before it does the rest again
         minutes = (time.monotonic() - self._started) / 60
-        steps, best = self._corpus.steps, self._best_db
-        self._report(f"step {step}/{steps}, {minutes:.1f} min: held out {scores}, best {best:.2f}")
+        best = f", best {self._best_db:.2f}" if math.isfinite(self._best_db) else ""
+        self._report(f"step {step}/{self._corpus.steps}, {minutes:.1f} min: held out {scores}{best}")
 
 
 def check_finite(value: float, step: int, run: Run) -> None:

@@ -82,6 +82,7 @@ class Recipe(Schema):
     validate_on: Literal["first_view", "whole_pictures"] = "first_view"
     validation_pictures: PositiveInt = 96  # of each data set
     keep: Literal["best", "last"] = "best"
+    best_from: Share = 0  # the part of the run whose weights are too young to be kept, whatever their score
     seed: NonNegativeInt = 0
 
     @field_validator("network")

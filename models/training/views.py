@@ -39,11 +39,14 @@ def _draw_one(example: Example, view: View, rng: Generator) -> Tensor:
     if example.low is None:
         # Simulating above the view's size lets shrinking average the noise, as in a real thumbnail.
         scale = 2 if zoom > 2 else 1
-        dark, lit = simulate(_floats(high.resize((scale * width, scale * height), box=box)), rng)
+        pair, white = (
+            _stack(*simulate(_floats(high.resize((scale * width, scale * height), box=box)), rng)),
+            1,
+        )
     else:
-        dark, lit = _floats(example.low.pixels().crop(box)), _floats(high.crop(box))
+        pair, white = _stack(np.asarray(example.low.pixels().crop(box)), np.asarray(high.crop(box))), 255
     # Shrinking in floating point keeps the fractions of a code value that dark pictures live in.
-    pair = F.interpolate(_stack(dark, lit), (height, width), mode="area")
+    pair = F.interpolate(pair, (height, width), mode="area") / white
     return pair.flip(-1) if view.mirror and rng.random() < 0.5 else pair
 
 
