@@ -114,8 +114,10 @@ def test_the_stand_ins_notice_any_missing_wait(kind, method, calls_per_frame, dr
     assert largest_difference(through_lane(torch.device("cpu"), frames), halved(frames)) > 0
 
 
-def dark_then_lit_then_dark():
-    return video_of([scene(size=(64, 48)) * light for light in (0.1, 0.1, 0.11, 0.1, 1, 0.2, 0.2)], noise=1)
+def dark_then_lit_then_dark(**how):
+    return video_of(
+        [scene(size=(64, 48)) * light for light in (0.1, 0.1, 0.11, 0.1, 1, 0.2, 0.2)], noise=1, **how
+    )
 
 
 def eventful():
@@ -168,14 +170,15 @@ def test_the_network_sees_a_whole_batch_at_once(device):
 
 
 @pytest.mark.parametrize(
-    ("model", "mode"), [("dadnet", "guided"), ("dadnet", "native"), ("fcanet", "native")]
+    ("model", "mode", "bits"), [("dadnet", "guided", 10), ("dadnet", "native", 8), ("fcanet", "native", 8)]
 )
-def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model, mode, monkeypatch):
+def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model, mode, bits, monkeypatch):
     graphs = []
     if device.type == "cpu":  # the same tracing, without the minutes that generating code takes
         compile_with(monkeypatch, lambda graph, _: graphs.append(graph) or graph)
         monkeypatch.setattr(runners, "MOST_GRAPHS", 0)  # the compiler does not run inside a stand-in
-    frames, feed = dark_then_lit_then_dark(), open_feed(model, mode, device, CompilingRunner(device))
+    frames = dark_then_lit_then_dark(colour=Colour(bits=bits))
+    feed = open_feed(model, mode, device, CompilingRunner(device))
     expected = enhanced(frames, model=model, mode=mode, refresh="every")
     assert largest_difference(through(feed, frames), expected) <= 2
     assert device.type == "cuda" or len(graphs) == {"guided": 1, "native": 3}[mode]

@@ -83,6 +83,8 @@ class Learner:
     def _graph_for(self, dark: Tensor) -> nn.Module:
         """On small views, launching the kernels one by one takes far longer than running them."""
         if dark.shape not in self._graphs:
+            statistics = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
             wrapper = nn.Sequential(self.network)  # whose `forward` is replaced
             self._graphs[dark.shape] = torch.cuda.make_graphed_callables(wrapper, (dark.clone(),))
+            self.network.load_state_dict(statistics, strict=False)  # as they were before its trial runs
         return self._graphs[dark.shape]

@@ -5,8 +5,10 @@ that it is given, except those that it reaches through an object, such as a `His
 """
 
 import copy
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -55,12 +57,12 @@ class GraphRunner(Runner):
         if graph is None:
             if len(self._graphs) == MOST_GRAPHS:
                 return step(*pytree.tree_map_only(float, self._as_tensor, arguments))
-            graph = self._graphs[layout] = _Graph(step, arguments, self._device, self._pool)
+            graph = self._graphs[layout] = _Graph(step, arguments, self._device, self._recorder)
         return graph(leaves)
 
     def forget(self) -> None:
         self._graphs: dict[object, _Graph] = {}
-        self._pool = torch.cuda.graph_pool_handle()
+        self._recorder = _Recorder(self._device)
 
     def _as_tensor(self, number: float) -> Tensor:
         return torch.full((), number, device=self._device)
@@ -80,7 +82,7 @@ class CompilingRunner(GraphRunner):
 def _compiled(step: Callable[..., Result]) -> Callable[..., Result]:
     from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
 
-    fused = torch.compile(step)
+    fused = torch.compile(step, dynamic=False)
 
     def run(*arguments: object) -> Result:
         try:
@@ -106,13 +108,38 @@ def _layout(leaf: object) -> object:
     return (leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
 
 
+class _Recorder:
+    """Captures graphs that share their memory, and so must run one at a time and die together."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._pool = torch.cuda.graph_pool_handle()
+        # torch hands streams out in turn from a pool for each priority, and ours must not be some lane's.
+        self._stream = torch.cuda.Stream(device, priority=-1)
+
+    @contextmanager
+    def capture(self) -> Iterator[torch.cuda.CUDAGraph]:
+        graph = torch.cuda.CUDAGraph()
+        with _ALONE, torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            was_collecting = gc.isenabled()
+            gc.disable()  # collecting a dead graph would break this one
+            try:
+                yield graph
+            finally:
+                if was_collecting:
+                    gc.enable()
+
+
 class _Graph:
     """A step with its own copy of the arguments, into which each run's tensors and floats are written."""
 
     def __init__(
-        self, step: Callable[..., Any], arguments: tuple[object, ...], device: torch.device, pool: Any
+        self,
+        step: Callable[..., Any],
+        arguments: tuple[object, ...],
+        device: torch.device,
+        recorder: _Recorder,
     ) -> None:
-        self._step, self._pool = step, pool
+        self._step, self._recorder = step, recorder
         arguments = pytree.tree_map_only(Tensor, Tensor.clone, arguments)
         leaves = _leaves(arguments)
         self._tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
@@ -131,8 +158,7 @@ class _Graph:
             self._has_run = True
             return _cloned(self._step(*self._arguments))
         if self._graph is None:
-            self._graph, stream = torch.cuda.CUDAGraph(), _capture_stream(self._numbers.device)
-            with _ALONE, torch.cuda.graph(self._graph, self._pool, stream, capture_error_mode="thread_local"):
+            with self._recorder.capture() as self._graph:
                 self._result = self._step(*self._arguments)
         self._graph.replay()
         return _cloned(self._result)  # the next replay of any graph in the pool may write over it
@@ -140,12 +166,6 @@ class _Graph:
 
 def _cloned(result: Any) -> Any:
     return result.clone() if isinstance(result, Tensor) else [each.clone() for each in result]
-
-
-@cache
-def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    """torch hands streams out in turn from a pool for each priority, and this must not be some lane's."""
-    return torch.cuda.Stream(device, priority=-1)
 
 
 class _HalfPrecision(nn.Module):

@@ -6,4 +6,7 @@ feeds use it at once.
 
 Numba's cache notices changes to `sweep.py` alone. After changing another file that the kernels use,
 even a constant in `noise.py` or `grid.py`, change that one too.
+
+`sampling.py` and `measures.py` are apart from the sweep: they serve the planner, on every device.
+Each has a cache of its own, which does not notice changes to `vectors.py` either.
 """
