@@ -3,13 +3,15 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from training_pairs import MIXED, RECIPE, save, scenes, write_pairs
 
 from streamer import UsageError
 from streamer.models.training.darkness import simulate
 from streamer.models.training.data import Corpus, find_scenes
-from streamer.models.training.recipe import Recipe
+from streamer.models.training.recipe import Recipe, View
+from streamer.models.training.views import draw, whole
 
 WHOLE = {"size": [48, 36], "batch": 7, "pixel_for_pixel": True, "mirror": False}
 
@@ -82,7 +84,7 @@ def test_sice_pairs_each_darker_exposure_with_its_label_and_can_shrink_them(tmp_
     examples = everything(corpus_of(tmp_path, data=sice))
     found = sorted((each.high.path.stem, each.low.path.parent.name, each.low.path.stem) for each in examples)
     assert found == [(label, label, exposure) for label in "0123" for exposure in "01"]
-    assert {shot.pixels().size for each in examples for shot in (each.low, each.high)} == {(48, 36)}
+    assert {shot.pixels().shape for each in examples for shot in (each.low, each.high)} == {(36, 48, 3)}
     (tmp_path / "Part1/Label/2.JPG").unlink()
     with pytest.raises(UsageError, match=r"no partner: \S*Part1.2.0\.JPG$"):
         corpus_of(tmp_path, data=sice)
@@ -114,7 +116,7 @@ def test_a_missing_folder_is_named(folder, data):
 
 
 def test_pictures_beyond_the_cache_stay_on_disk_and_workers_change_no_batch(data):
-    cached, on_disk = corpus_of(data, **MIXED), corpus_of(data, cache_gb=5.5 * 48 * 36 * 4e-9, **MIXED)
+    cached, on_disk = corpus_of(data, **MIXED), corpus_of(data, cache_gb=5.5 * 48 * 36 * 3e-9, **MIXED)
     shots = {shot for each in everything(on_disk) for shot in (each.low, each.high) if shot}
     assert (len(shots), sum(shot.kept is not None for shot in shots)) == (32, 5)
     expected, found = (
@@ -148,6 +150,14 @@ def test_pixel_for_pixel_crops_are_parts_of_the_pair(data):
                 places[both[:, top : top + 35, left : left + 47][:, :, ::way].tobytes()] = top, left, way
     drawn = (255 * torch.stack(corpus.batch(1), dim=1)).round().byte().movedim(2, -1)
     assert len({places[pair.numpy().tobytes()] for pair in drawn}) == 8
+
+
+@pytest.mark.parametrize("size", [(12, 9), (20, 15), (64, 48)])
+def test_a_resized_pair_is_averaged_by_area_without_rounding(size, data):
+    example = everything(corpus_of(data))[0]
+    view, rng = View(size=size, batch=1, least_crop=1, mirror=False), np.random.default_rng(0)
+    expected = [F.interpolate(picture, size[::-1], mode="area") for picture in whole(example, rng)]
+    torch.testing.assert_close(draw([example], view, rng), expected)
 
 
 @pytest.mark.parametrize(

@@ -31,14 +31,15 @@ class Shot:
     stored_size: tuple[int, int]
     size: tuple[int, int]
     thumbnail: np.ndarray
-    kept: Image.Image | None
+    kept: np.ndarray | None
 
     @property
     def path(self) -> Path:
         return self.source[0]
 
-    def pixels(self) -> Image.Image:
-        return self.kept or _read(self.source)[0]
+    def pixels(self) -> np.ndarray:
+        """8-bit RGB, of shape (H, W, 3)."""
+        return np.asarray(_read(self.source)[0]) if self.kept is None else self.kept
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,8 @@ def _survey(
                     problems["pictures that cannot be read"].append(str(source[0]))
                     continue
                 thumbnail = np.asarray(picture.convert("F").resize((24, 16), Image.Resampling.BOX))
-                cache_bytes -= 4 * picture.width * picture.height  # Pillow pads RGB to four bytes
-                kept = picture if cache_bytes >= 0 else None
+                cache_bytes -= 3 * picture.width * picture.height
+                kept = np.asarray(picture) if cache_bytes >= 0 else None
                 shots[source] = Shot(source, stored_size, picture.size, thumbnail, kept)
     return shots
 
