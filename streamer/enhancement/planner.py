@@ -7,10 +7,9 @@ run. They are made on the host from a few samples, so a GPU never has to stop an
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from streamer.enhancement.kernels.measures import compare, quantile
 from streamer.enhancement.noise import Denoising, measure_noise, plan_denoising
@@ -38,22 +37,19 @@ NEGLIGIBLE = 0.004  # an amount that changes no pixel by more than a code
 BACKLIGHT_GAIN = 2.5
 CHROMA_ERROR = 1.2 / 255
 
-Value = TypeVar("Value", float, np.ndarray, Tensor)
 
-
-class Follower(Generic[Value]):
+class Follower:
     """Follows a target through two smoothing stages, so that even a step starts without a jerk."""
 
-    def __init__(self, value: Value) -> None:
-        self._halfway: Value = value
-        self.value: Value = value
+    def __init__(self, value: float) -> None:
+        self._halfway = self._value = value
 
-    def follow(self, target: Value, progress: float) -> Value:
+    def follow(self, target: float, progress: float) -> float:
         """Move on by `progress` time constants. This is exact, so the frame rate does not matter."""
         decay, gap = math.exp(-progress), self._halfway - target
         self._halfway = target + gap * decay
-        self.value = target + (self.value - target + gap * progress) * decay
-        return self.value
+        self._value = target + (self._value - target + gap * progress) * decay
+        return self._value
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Plan:
     thumbnail: np.ndarray | None  # (3, H, W) YCbCr, if the network is due
     bars: Bars
     fill: float  # a gain for the shadows of a backlit picture, ahead of the network
-    progress: float  # for the grid's `Follower`
+    progress: float  # for the grid's `Trail`
     amount: float  # of the enhancement to apply
     dither: float  # see `noise.Noise`
     spotlight: float  # see `scene.spotlight`
