@@ -13,7 +13,6 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
-from streamer import ownership
 from streamer.console import notes_shown, printable, progress_bar, say, status_line
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.settings import Settings, load_settings
@@ -54,7 +53,6 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: list[str] | None = None) -> int:
     if arguments is not None:
         return _main(arguments)
-    ownership.is_ours = True
     # A full collection walks all of torch. Made while it loads and at exit, they cost half a second.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     code = _main(sys.argv[1:])

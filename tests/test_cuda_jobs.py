@@ -25,7 +25,7 @@ CUDA = torch.device("cuda")
 
 @pytest.fixture(autouse=True)
 def _no_dead_graphs():
-    """Collected later, they would break a capture, or a forked worker."""
+    """Collected later, they would break a forked worker."""
     yield
     gc.collect()
 

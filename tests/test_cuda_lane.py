@@ -15,7 +15,7 @@ import pytest
 import torch
 from footage import enhanced, largest_difference, padded, scene, through, video_of
 
-from streamer import StreamerError, UsageError, ownership
+from streamer import StreamerError, UsageError
 from streamer.enhancement import runners
 from streamer.enhancement.engine import BATCH, Engine
 from streamer.enhancement.feed import Feed
@@ -250,12 +250,8 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize(
-    ("is_ours", "accelerate", "runner"),
-    [(False, False, Runner), (True, False, GraphRunner), (False, True, CompilingRunner)],
-)
-def test_a_files_frames_are_batched_on_the_card(is_ours, accelerate, runner, monkeypatch):
-    monkeypatch.setattr(ownership, "is_ours", is_ours)
+@pytest.mark.parametrize(("accelerate", "runner"), [(False, Runner), (True, CompilingRunner)])
+def test_a_files_frames_go_through_the_card(accelerate, runner):
     engine = Engine(Settings(accelerate=accelerate))
     feed = engine.open_feed(can_wait=True)
     assert "cuda" in engine.description
@@ -266,12 +262,14 @@ def test_a_files_frames_are_batched_on_the_card(is_ours, accelerate, runner, mon
 
 
 @needs_cuda
-def test_feeds_on_several_threads_capture_and_replay_without_disturbing_each_other(monkeypatch):
-    monkeypatch.setattr(ownership, "is_ours", True)
-    engine, frames = Engine(Settings()), eventful()
-    alone = through(engine.open_feed(), frames)
+def test_feeds_on_several_threads_capture_and_replay_without_disturbing_each_other():
+    def enhance(_):
+        return through(open_feed("dadnet", "guided", device, GraphRunner(device)), frames)
+
+    device, frames = torch.device("cuda"), eventful()
+    alone = enhance(None)
     with ThreadPoolExecutor(4) as pool:
-        for results in pool.map(lambda _: through(engine.open_feed(), frames), range(8)):
+        for results in pool.map(enhance, range(8)):
             assert largest_difference(results, alone) <= 1
 
 

@@ -47,8 +47,6 @@ class Learner:
         if checkpoint["step"]:
             self.optimizer.load_state_dict(checkpoint["optimizer"])
         self._shared = team.averaging_gradients(self.network)
-        self._is_graphed = team.device.type == "cuda" and team.size == 1 and not compiled
-        self._graphs: dict[torch.Size, Any] = {}
         if compiled:
             torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
         self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
@@ -76,15 +74,6 @@ class Learner:
 
     def _plain_loss(self, dark: Tensor, lit: Tensor) -> Tensor:
         # Only the network: SSIM subtracts nearly equal numbers, which bfloat16 cannot tell apart.
-        with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, self.is_mixed, False):
-            result = self._graph_for(dark)(dark) if self._is_graphed else self._shared(dark)
+        with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
+            result = self._shared(dark)
         return weighted_loss(result.float(), lit, self._recipe.loss)
-
-    def _graph_for(self, dark: Tensor) -> nn.Module:
-        """On small views, launching the kernels one by one takes far longer than running them."""
-        if dark.shape not in self._graphs:
-            statistics = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
-            wrapper = nn.Sequential(self.network)  # whose `forward` is replaced
-            self._graphs[dark.shape] = torch.cuda.make_graphed_callables(wrapper, (dark.clone(),))
-            self.network.load_state_dict(statistics, strict=False)  # as they were before its trial runs
-        return self._graphs[dark.shape]

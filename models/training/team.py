@@ -43,8 +43,7 @@ class Team:
 @contextmanager
 def joined(device: torch.device) -> Iterator[Team]:
     if "TORCHELASTIC_RUN_ID" not in os.environ:
-        with torch.cuda.device(device if device.type == "cuda" else -1):  # graphs are captured on that one
-            yield Team(device)
+        yield Team(device)
         return
     if device.type == "cuda":
         device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")

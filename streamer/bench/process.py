@@ -7,7 +7,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from streamer import ownership
 from streamer.bench.rows import Trial
 from streamer.bench.timing import watch
 from streamer.errors import StreamerError, explain
@@ -58,6 +57,5 @@ def _answer(trial: Trial) -> object:
 
 
 if __name__ == "__main__":
-    ownership.is_ours = True
     path = Path(sys.argv[1])
     path.write_bytes(pickle.dumps(_answer(pickle.loads(path.read_bytes()))))

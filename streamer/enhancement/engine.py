@@ -3,12 +3,11 @@
 import numpy as np
 import torch
 
-from streamer import ownership
 from streamer.cores import threads_beside_codecs, usable_cores
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
-from streamer.enhancement.runners import CompilingRunner, GraphRunner, Runner
+from streamer.enhancement.runners import CompilingRunner, Runner
 from streamer.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
@@ -40,13 +39,15 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, so that a live feed's first dark frame does not wait for it."""
-        if self._is_accelerated:  # compiling for any other size would leave the feed with slower kernels
-            return
         luma, chroma = np.full((64, 64), 30, np.uint8), np.full((32, 32), 128, np.uint8)
         feed = self.open_feed()
         feed.planner.strength = 1
-        feed.submit(Frame((luma, chroma, chroma), Colour()))
-        feed.drain()
+        frame = Frame((luma, chroma, chroma), Colour())
+        if self._is_accelerated:  # the card's kernels are compiled for the feed's own size
+            feed.planner.plan(frame)
+        else:
+            feed.submit(frame)
+            feed.drain()
 
     def open_feed(self, is_alone: bool = False, can_wait: bool = False) -> Feed:
         """A feed that `is_alone` has no codecs to leave cores to. One that `can_wait` may batch frames."""
@@ -62,21 +63,15 @@ class Engine:
         if is_fused:
             return FusedFeed(self._network, planner, usable_cores() if is_alone else threads_beside_codecs())
         is_cuda = device.type == "cuda"
-        batch = BATCH if is_cuda and can_wait and not is_native else 1
+        batch = BATCH if self._is_accelerated and can_wait and not is_native else 1
         # With half a batch in flight, the host goes on while the card is busy with the thumbnails.
         lane = CudaLane(device, max(FRAMES_IN_FLIGHT, batch // 2)) if is_cuda else BlockingLane(device)
         return Feed(
             self._network,
             planner,
             lane,
-            self._runner(),
+            CompilingRunner(device) if self._is_accelerated else Runner(),
             is_native=is_native,
             is_made_for_native=self._made_for == "native",
             batch=batch,
         )
-
-    def _runner(self) -> Runner:
-        if self._is_accelerated:
-            return CompilingRunner(self._device)
-        # While a graph is captured, another program's threads could not synchronise the card.
-        return GraphRunner(self._device) if self._device.type == "cuda" and ownership.is_ours else Runner()
