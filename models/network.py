@@ -12,6 +12,7 @@ from streamer.schema import Schema
 
 # What each paper's ablations leave out, under its own abbreviations.
 PARTS = {"dadnet": ("iem", "ctm", "offset"), "fcanet": ("cp", "ms", "fca")}
+PART_SETTINGS = {"ctm": "colour_size", "offset": "offset_position"}
 # Peak bytes for each pixel in inference, measured on a CPU: a fixed part, and a part for each unit of width.
 PEAK_BYTES = {"dadnet": (200, 45), "fcanet": (650, 15)}
 
@@ -53,9 +54,9 @@ class Architecture(Schema):
 
     def includes(self, other: "Architecture") -> bool:
         """Whether `other` is this network, or an ablation of it."""
-        return set(self.without) <= set(other.without) and other == self.model_copy(
-            update={"without": other.without}
-        )
+        lacks = set(other.without) | ({"offset"} if "ctm" in other.without else set())
+        moot = {"without", *(setting for part, setting in PART_SETTINGS.items() if part in lacks)}
+        return set(self.without) <= lacks and self.model_dump(exclude=moot) == other.model_dump(exclude=moot)
 
 
 class Network(nn.Module):

@@ -58,6 +58,21 @@ def test_the_whole_network_goes_on_from_its_colour_branch_at_any_size(tmp_path):
         trained("shrunk", network=ablated, start_from=str(grown))
 
 
+@pytest.mark.parametrize(
+    ("wanted", "start", "fits"),
+    [
+        ({"colour_size": [8, 8], "offset_position": 1}, {"without": ["ctm"]}, True),
+        ({"without": ["offset"]}, {"without": ["ctm"]}, True),
+        ({"offset_position": 1}, {"without": ["offset"]}, True),
+        ({"colour_size": [8, 8]}, {"without": ["iem"]}, False),
+        ({"metering": 1}, {"without": ["ctm"]}, False),
+    ],
+)
+def test_an_ablation_need_not_match_the_settings_of_parts_that_it_lacks(wanted, start, fits):
+    wanted, start = (Architecture.parse({"name": "dadnet", "width": 2} | each) for each in (wanted, start))
+    assert wanted.includes(start) == fits
+
+
 def test_a_frozen_colour_branch_stays_as_it_was_while_the_other_learns(tmp_path):
     recipe = RECIPE | {"network": None, "start_from": "dadnet", "frozen_colour": True}
     tuned = train(Recipe.parse(recipe), write_pairs(tmp_path), tmp_path / "run", CPU)

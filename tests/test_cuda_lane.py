@@ -53,8 +53,7 @@ def different_frames(count, size=(64, 48), **how):
 
 
 def submit(lane, frame, work=halve):
-    lane.expect(frame)
-    return lane.submit(frame, work)
+    return lane.submit(frame, lane.stage(frame), work)
 
 
 def through_lane(device, frames):
@@ -89,12 +88,6 @@ def test_what_is_on_the_card_is_held_until_the_download_and_no_longer():
     assert all(reference() is not None for reference in watched)
     lane.drain()
     assert all(reference() is None for reference in watched)
-
-
-def test_an_untouched_frame_does_not_overtake(device):
-    lane, (first, second) = CudaLane(device), different_frames(2)
-    results = submit(lane, first) + lane.submit(second, None)
-    assert largest_difference(results, [*halved([first]), second]) == 0
 
 
 @pytest.mark.parametrize(
@@ -162,6 +155,14 @@ def test_graphs_and_batches_match_the_cpu_whatever_happens(device, model, mode, 
     assert_matches_the_cpu(feed, eventful(), device, model=model, mode=mode)
 
 
+def test_a_refused_frame_leaves_no_trace_in_the_next(device, monkeypatch):
+    feed = open_feed("dadnet", "guided", device)
+    with monkeypatch.context() as patch, pytest.raises(StreamerError, match="would fit"):
+        patch.setattr("streamer.enhancement.memory.free_bytes", lambda _: 1000)
+        feed.submit(video_of([scene(size=(128, 96)) / 9])[0])
+    assert_matches_the_cpu(feed, dark_then_lit_then_dark(), device)
+
+
 def test_the_network_sees_a_whole_batch_at_once(device):
     feed, batches = open_feed("dadnet", "guided", device, batch=4), []
     feed._network.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0])))
@@ -221,8 +222,8 @@ def test_no_tensor_is_left_on_the_host(model, mode):
     """The meta device holds no data, and like CUDA it refuses to mix with the CPU."""
 
     class ShapesOnly(BlockingLane):
-        def submit(self, frame, work):
-            return work([torch.from_numpy(plane).to("meta") for plane in frame.planes])
+        def submit(self, frame, staged, work):
+            return work([plane.to("meta") for plane in staged()])
 
     frame, planner = (
         dark_then_lit_then_dark()[0],

@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
                 options.compile,
                 minutes=options.minutes,
                 tensorboard=options.tensorboard,
-                workers=4 * (device.type == "cuda") if options.workers is None else options.workers,
+                workers=(0 if device.type == "cpu" else 4) if options.workers is None else options.workers,
                 cache_gb=options.cache_gb,
                 show=show,
             )
@@ -67,6 +67,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--minutes", type=float, help="pause after this long")
     add("--compile", action="store_true", help="use torch.compile; it needs a C++ compiler")
     add("--tensorboard", action="store_true", help="write curves and sample pictures into the run's folder")
-    add("--workers", type=int, help="processes that draw batches ahead (default: 4 with CUDA, else 0)")
+    add("--workers", type=int, help="threads that draw batches ahead (default: 0 on a CPU, else 4)")
     add("--cache-gb", type=float, default=4, help="memory for pictures; the rest stay on disk (default: 4)")
     return parser

@@ -4,7 +4,6 @@ Pictures are float32 arrays of shape (H, W, 3), gamma-coded RGB from 0 to 1.
 """
 
 from fractions import Fraction
-from functools import partial
 
 import av
 import numpy as np
@@ -96,14 +95,12 @@ def _through_h264(codes: np.ndarray, quantiser: int) -> np.ndarray:
     # The default conversion rounds down, which would teach a tint at these few code values.
     exact = av.video.reformatter.Interpolation
     flags = exact.BILINEAR | exact.ACCURATE_RND | exact.FULL_CHR_H_INT
-    # A frame's own converter is shared, and a forked worker would wait for its parent's threads in it.
-    convert = partial(av.video.reformatter.VideoReformatter().reformat, interpolation=flags, threads=1)
-    frame = convert(av.VideoFrame.from_ndarray(even), format="yuv420p")
+    frame = av.VideoFrame.from_ndarray(even).reformat(format="yuv420p", interpolation=flags, threads=1)
     decoder = av.CodecContext.create("h264", "r")
     decoder.thread_count = 1
     packets = [*encoder.encode(frame), *encoder.encode(None), None]
     (decoded,) = (frame for packet in packets for frame in decoder.decode(packet))
-    return convert(decoded, format="rgb24").to_ndarray()[:height, :width]
+    return decoded.to_ndarray(format="rgb24", interpolation=flags, threads=1)[:height, :width]
 
 
 def _log_uniform(rng: Generator, least: float, most: float) -> float:

@@ -4,13 +4,14 @@ import hashlib
 import logging
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from torch.utils.data import DataLoader
 
 from streamer.errors import UsageError
 from streamer.models.training.pictures import Example, load_examples
@@ -64,10 +65,16 @@ class Corpus:
         return draw([examples[rng.integers(len(examples))] for examples in sets], view, rng)
 
     def batches(self, steps: range, workers: int) -> Iterator[Batch]:
-        """Workers are processes that draw ahead. Threads would queue for Python, with the training."""
+        """With workers, that many batches are drawn ahead."""
         if not workers:
-            return map(self.batch, steps)
-        return iter(DataLoader(steps, batch_size=None, collate_fn=self.batch, num_workers=workers))  # type: ignore[arg-type]
+            yield from map(self.batch, steps)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            ahead = deque(pool.submit(self.batch, step) for step in steps[:workers])
+            for step in steps[workers:]:
+                ahead.append(pool.submit(self.batch, step))
+                yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
 
     def validation_batches(self) -> Iterator[tuple[int, Batch]]:
         """The same batches each time, with the number of the data set that each is from."""

@@ -43,7 +43,7 @@ class Engine:
         feed = self.open_feed()
         feed.planner.strength = 1
         frame = Frame((luma, chroma, chroma), Colour())
-        if self._is_accelerated:  # the card's kernels are compiled for the feed's own size
+        if self._is_accelerated:  # compiling for any other size would leave the feed with slower kernels
             feed.planner.plan(frame)
         else:
             feed.submit(frame)

@@ -10,7 +10,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from streamer.enhancement.lanes import BlockingLane, CudaLane
+from streamer.enhancement.lanes import BlockingLane, CudaLane, Staged
 from streamer.enhancement.looks import Look
 from streamer.enhancement.memory import require_room
 from streamer.enhancement.planner import Plan, Planner
@@ -29,6 +29,7 @@ class _Turn:
 
     frame: Frame
     plan: Plan | None
+    staged: Staged  # no planes, if it passes untouched
     target: Tensor | None = None  # its grid, once the network has seen its thumbnail
 
     @property
@@ -66,9 +67,7 @@ class Feed:
 
     def submit(self, frame: Frame) -> list[Frame]:
         plan = self.planner.plan(frame)
-        if plan:
-            self._lane.expect(frame)
-        self._waiting.append(_Turn(frame, plan))
+        self._waiting.append(_Turn(frame, plan, self._lane.stage(frame) if plan else list))
         return self._next() if len(self._waiting) == self._batch else []
 
     def drain(self) -> list[Frame]:
@@ -79,7 +78,7 @@ class Feed:
         turn = self._waiting.popleft()
         frame, plan = turn.frame, turn.plan
         if plan is None:
-            return self._lane.submit(frame, None)
+            return [*self._lane.drain(), frame]
         if plan.is_fresh and turn.format != self._format:
             self._runner.forget()
             self._look, self._format = Look(self._network, frame, self._device, self._runner), turn.format
@@ -97,7 +96,7 @@ class Feed:
             require_room(frame.width, frame.height, self._bytes_per_pixel, self._device, remedy)
             self._roomy_pixels = frame.width * frame.height
         try:
-            return self._lane.submit(frame, partial(self._render, turn, plan))
+            return self._lane.submit(frame, turn.staged, partial(self._render, turn, plan))
         except torch.OutOfMemoryError as error:  # another program took the card's memory meanwhile
             raise MemoryError from error
 

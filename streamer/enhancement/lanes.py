@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ FRAMES_IN_FLIGHT = 3  # one each for upload, compute and download
 # One core copies a frame several times more slowly than the bus carries it.
 _COPIERS = ThreadPoolExecutor(4, thread_name_prefix="copier")
 
+Staged = Callable[[], list[Tensor]]  # gives a frame's planes, on the host
 Work = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
 
@@ -38,14 +39,11 @@ class BlockingLane:
     def __init__(self, device: torch.device) -> None:
         self._device = device
 
-    def expect(self, frame: Frame) -> None:
-        """Each frame that will be submitted with work is announced first, in the same order."""
+    def stage(self, frame: Frame) -> Staged:
+        return lambda: [torch.from_numpy(plane.copy()) for plane in frame.planes]
 
-    def submit(self, frame: Frame, work: Work | None) -> list[Frame]:
-        """Run `work` on the frame's planes; with no work, the frame passes as it is."""
-        if work is None:
-            return [frame]
-        results = work([torch.from_numpy(plane.copy()).to(self._device) for plane in frame.planes])
+    def submit(self, frame: Frame, staged: Staged, work: Work) -> list[Frame]:
+        results = work([plane.to(self._device) for plane in staged()])
         return [_with_planes(frame, [plane.cpu() for plane in results])]
 
     def drain(self) -> list[Frame]:
@@ -70,19 +68,17 @@ class CudaLane:
         self._upload, self._download = torch.cuda.Stream(device), torch.cuda.Stream(device)
         # Feeds take turns on it, as their graphs share the libraries' scratch memory.
         self._compute = torch.cuda.default_stream(device)
-        self._expected: deque[Future[list[Tensor]]] = deque()
         self._in_flight: deque[_Flight] = deque()
 
-    def expect(self, frame: Frame) -> None:
-        self._expected.append(_COPIERS.submit(lambda: [pinned(each, self._device) for each in frame.planes]))
+    def stage(self, frame: Frame) -> Staged:
+        """Start copying the frame into pinned memory, ahead of its turn."""
+        return _COPIERS.submit(lambda: [pinned(each, self._device) for each in frame.planes]).result
 
-    def submit(self, frame: Frame, work: Work | None) -> list[Frame]:
+    def submit(self, frame: Frame, staged: Staged, work: Work) -> list[Frame]:
         """Queue `work` on the frame's planes, and return the frames that had to make room for it."""
-        if work is None:
-            return [*self.drain(), frame]
         finished = [self._collect()] if len(self._in_flight) == self._depth else []
         with torch.cuda.stream(self._upload):
-            codes = _sent(self._expected.popleft().result(), self._device)
+            codes = _sent(staged(), self._device)
         self._compute.wait_stream(self._upload)
         with torch.cuda.stream(self._compute):
             results = work(codes)

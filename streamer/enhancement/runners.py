@@ -82,7 +82,7 @@ class CompilingRunner(GraphRunner):
 def _compiled(step: Callable[..., Result]) -> Callable[..., Result]:
     from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
 
-    fused = torch.compile(step, dynamic=False)
+    fused = torch.compile(step)
 
     def run(*arguments: object) -> Result:
         try:
