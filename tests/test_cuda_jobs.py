@@ -1,7 +1,5 @@
 """Whole jobs and training on an NVIDIA card."""
 
-import gc
-
 import numpy as np
 import pytest
 import torch
@@ -21,13 +19,6 @@ from streamer.sources.video import VideoFile
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA card")
 CUDA = torch.device("cuda")
-
-
-@pytest.fixture(autouse=True)
-def _no_dead_graphs():
-    """Collected later, they would break a forked worker."""
-    yield
-    gc.collect()
 
 
 @pytest.fixture
