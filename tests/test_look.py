@@ -13,6 +13,7 @@ from streamer.enhancement.guards import restrain
 from streamer.enhancement.noise import measure_noise
 from streamer.enhancement.scene import Bars, find_bars
 from streamer.frame import Colour, from_rgb, to_rgb
+from streamer.models.storage import load_weights
 
 each_network = pytest.mark.parametrize("model", ["dadnet", "fcanet"])
 each_mode = pytest.mark.parametrize("mode", ["guided", "native"])
@@ -137,6 +138,15 @@ def test_a_vivid_sky_keeps_its_hue(model):
     red, green, blue = to_rgb(result)[8:32].mean(axis=(0, 1))
     assert (green - red) / (blue - red) == pytest.approx(0.21 / 0.76, abs=0.02)
     assert blue - red > 150
+
+
+@each_network
+def test_a_detailed_frame_is_as_bright_as_the_network_makes_its_thumbnail(model):
+    stripes = np.resize(np.repeat([1.35, 0.65], 4), 576)[:, None]
+    dark = scene(size=(576, 384)) * stripes / 9
+    thumbnail = torch.tensor(dark.reshape(1, 48, 8, 72, 8, 3).mean(axis=(2, 4))).permute(0, 3, 1, 2).float()
+    chosen = load_weights(model)[0](thumbnail).mean(dim=(0, 2, 3)).tolist() @ Colour().from_rgb[0]
+    assert lit_luma(dark, noise=1, model=model).mean() == pytest.approx(255 * chosen, rel=0.015)
 
 
 @each_network

@@ -22,6 +22,10 @@ from streamer.frame import Colour, Frame, steps_between
 from streamer.models.metering import lift
 from streamer.models.shrinking import shrink_to
 
+# A frame comes out darker than its lit thumbnail: detail and noise lose more on a curve that rolls off than
+# their average does, and the guards only take away. On LOL's training pairs, this much more lift makes it up.
+MAKE_UP = 1.035
+
 
 class Trail:
     """`planner.Follower` for a grid. It changes in place, as a CUDA graph needs."""
@@ -50,7 +54,7 @@ class Look:
         """The grid that each plan's thumbnail calls for. They must have the same bars."""
         dark = self._sent(np.stack([plan.thumbnail for plan in plans if plan.thumbnail is not None]))
         fill, dither, spotlight = self._numbers(plans)
-        lit = self._light(dark, plans[0].bars, fill, dither, self._runner.small)
+        lit = self._light_thumbnails(dark, plans[0].bars, fill, dither)
         return self._runner.small(_aim, dark, lit, dither, spotlight)
 
     def grid(self, target: Tensor, plan: Plan) -> Tensor:
@@ -79,7 +83,7 @@ class Look:
         thumbnail, small_lit = _resize(dark, self._small), _resize(lit, self._small)
         (fitted,) = small(grid.fit, thumbnail, small_lit)
         if needs_thumbnail:  # weights that learned exposure from thumbnails misjudge it at full size
-            small_lit = self._light(thumbnail, plan.bars, fill, dither, small)
+            small_lit = self._light_thumbnails(thumbnail, plan.bars, fill, dither)
         (target,) = small(_aim, thumbnail, small_lit, dither, spotlight)
         wanted = self.grid(target, plan)
         return large(_blend, planes, lit[0], fitted, wanted, self._colour, plan.amount, plan.faint_chroma)
@@ -97,6 +101,9 @@ class Look:
         lit = dark.clone()
         lit[..., rows, columns] = run(_ask, self._network, dark[..., rows, columns], *matrices, fill, dither)
         return lit
+
+    def _light_thumbnails(self, dark: Tensor, bars: Bars, fill: Tensor, dither: Tensor) -> Tensor:
+        return dark.lerp(self._light(dark, bars, fill, dither, self._runner.small), MAKE_UP)
 
     def _numbers(self, plans: Sequence[Plan]) -> Sequence[Tensor]:
         """Their fills, dithers and spotlights, each of shape (N, 1, 1, 1)."""
