@@ -98,6 +98,14 @@ def test_a_sensors_purple_black_is_not_lifted_into_a_haze(model, mode):
 
 
 @each_network
+def test_a_deep_purple_black_is_held_down_without_noise_too(model):
+    picture = scene(size=(400, 240)) / 2
+    picture[:, :160] = 0
+    (result,) = enhanced([frame_of(picture + np.array([15, 3, 15]) / 255, steps=(1, 1))], model=model)
+    assert to_rgb(result, np.uint8)[:, :100].mean(axis=(0, 1)).max() < 46
+
+
+@each_network
 def test_a_purple_thing_among_neutral_shadows_keeps_its_colour(model):
     picture = scene() / 10
     picture[:, :40], picture[:, 110:] = 2 / 255, np.array([12, 6, 14]) / 255
