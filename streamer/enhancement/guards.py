@@ -13,7 +13,7 @@ from streamer.enhancement.grid import KNOTS, luma_gains, per_knot, tally
 # The least that the output rises on its way to each knot, in 8-bit codes. Highlights always keep
 # some detail, and a brightness that fills part of the picture, such as a face's, keeps its contrast.
 LEAST_RISES = (0, 3, 3, 3, 3, 3, 3, 4, 14)
-OCCUPIED_RISES = (0, 3, 3, 10, 25, 45, 55, 45, 40)
+OCCUPIED_RISES = (0, 3, 6, 16, 32, 55, 65, 45, 40)
 OCCUPIED = 0.35  # the share of a node's pixels that counts in full
 
 # The most gain. Noise dithers the darkest codes, so averaging finds real signal between them.
@@ -24,7 +24,7 @@ CRUSHED_CHROMA, DITHERED_CHROMA = (1, 1.5, 3, 6, 7, 6, 3, 2, 1), (1, 24, 30, 20,
 SPOTLIT_LUMA = (8, 8, 7, 5.5, 3.9, 2.7, 1.85, 1.36, 1)
 
 # Chroma's gain over luma's. A camera's toe exaggerates dark colours, and compression fades them.
-CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION, MOST_SATURATION = 0.7, 0.3, 1.3
+CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION, MOST_SATURATION = 0.7, 0.2, 1.3
 COLOUR_ROOM = 1.3  # the chroma gain that there must be room for below white
 
 
