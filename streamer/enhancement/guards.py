@@ -21,7 +21,7 @@ OCCUPIED = 0.35  # the share of a node's pixels that counts in full
 CRUSHED_LUMA, DITHERED_LUMA = (5, 5, 6.2, 6.5, 5.1, 3.6, 2.2, 1.45, 1), (56, 56, 36, 20, 10, 6, 3, 2, 1)
 CRUSHED_CHROMA, DITHERED_CHROMA = (1, 1.5, 3, 6, 7, 6, 3, 2, 1), (1, 24, 30, 20, 10, 6, 3, 2, 1)
 # A subject against black looks brighter than it is, and the darkness around it is not to be made up for.
-SPOTLIT_LUMA = (8, 8, 7, 5.5, 3.9, 2.7, 1.85, 1.36, 1)
+SPOTLIT_LUMA = (12, 12, 9, 6, 3.9, 2.7, 1.85, 1.36, 1)
 
 # Chroma's gain over luma's. A camera's toe exaggerates dark colours, and compression fades them.
 CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION, MOST_SATURATION = 0.7, 0.2, 1.3
