@@ -85,3 +85,11 @@ def test_a_plan_holds_plain_floats():
         numbers = [plan.fill, plan.progress, plan.amount, plan.dither, plan.spotlight, *plan.bars]
         numbers += [number for each in plan.denoising for number in (*each[:3], *each.thresholds)]
         assert {type(number) for number in numbers} == {float}
+
+
+def test_the_same_noise_is_removed_harder_from_a_darker_picture():
+    dark, dim = (
+        plans([frame_of(np.full((96, 160, 3), level), noise=2)], False)[0].denoising[0].variance
+        for level in (0.03, 0.2)
+    )
+    assert dark > 1.5 * dim

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.enhancement.kernels.measures import compare, quantile
+from streamer.enhancement.kernels.measures import compare, mean, quantile
 from streamer.enhancement.noise import Denoising, measure_noise, plan_denoising
 from streamer.enhancement.scene import (
     Bars,
@@ -36,6 +36,8 @@ SOONEST_REFRESH, LATEST_REFRESH = 0.5, 1.0  # seconds
 NEGLIGIBLE = 0.004  # an amount that changes no pixel by more than a code
 BACKLIGHT_GAIN = 2.5
 CHROMA_ERROR = 1.2 / 255
+# Below this mean luma, the measured noise counts for more and more, as it will get more gain.
+MERELY_DIM, LEAST_WEIGHT, MOST_WEIGHT = 0.13, 0.8, 1.2
 
 
 class Follower:
@@ -122,8 +124,9 @@ class Planner:
             shrink(frame, 2, into=thumbnail[2])
         if is_fresh:
             self._deviations = [Follower(each) for each in self._noise.deviations]
+        weight = LEAST_WEIGHT + (MOST_WEIGHT - LEAST_WEIGHT) * smoothstep(mean(picture), MERELY_DIM, 0)
         deviations = [
-            follower.follow(target, progress)
+            weight * follower.follow(target, progress)
             for follower, target in zip(self._deviations, self._noise.deviations, strict=True)
         ]
 
@@ -177,5 +180,5 @@ class _Change(NamedTuple):
 
 def _change(look: np.ndarray, earlier: np.ndarray) -> _Change:
     sizes = np.empty_like(look)
-    mean, mean_size = compare(look, earlier, MOST_CHANGE, sizes)
-    return _Change(mean, mean_size, sizes)
+    shift, mean_size = compare(look, earlier, MOST_CHANGE, sizes)
+    return _Change(shift, mean_size, sizes)
