@@ -106,6 +106,21 @@ def test_a_deep_purple_black_is_held_down_without_noise_too(model):
 
 
 @each_network
+def test_black_recorded_at_16_is_not_lifted_into_a_haze(model):
+    picture = scene(size=(400, 240)) / 4
+    picture[:, :80] = 0
+    lit = lit_luma(picture + 16 / 255, noise=1, model=model)
+    assert lit[:, :60].mean() < 0.3 * lit[:, 100:].mean()
+
+
+@each_network
+def test_a_dim_wall_is_not_taken_for_a_raised_black(model):
+    picture = np.full((240, 400, 3), 18 / 255)
+    picture[80:, 160:240] = 40 / 255
+    assert lit_luma(picture, noise=1, model=model)[:, :100].mean() > 70
+
+
+@each_network
 def test_a_purple_thing_among_neutral_shadows_keeps_its_colour(model):
     picture = scene() / 10
     picture[:, :40], picture[:, 110:] = 2 / 255, np.array([12, 6, 14]) / 255
@@ -173,6 +188,13 @@ def test_a_good_dark_jpeg_is_told_from_a_crushed_one(quality, is_crushed):
         file := BytesIO(), "JPEG", quality=quality
     )
     assert (measure_noise(from_rgb(np.asarray(Image.open(file))), Bars()).dither < 0.5) == is_crushed
+
+
+def test_points_of_light_on_black_are_not_taken_for_grain():
+    rng = np.random.default_rng(0)
+    lights = np.repeat(rng.random((240, 320, 1)) < 0.05, 3, axis=2) * 0.3
+    assert measure_noise(frame_of(lights + 2 / 255, noise=1), Bars()).dither == 0
+    assert measure_noise(frame_of(np.full_like(lights, 2 / 255), noise=1), Bars()).dither == 1
 
 
 def test_darkness_around_a_subject_is_not_taken_for_bars():

@@ -24,7 +24,8 @@ CRUSHED_CHROMA, DITHERED_CHROMA = (1, 1.5, 3, 6, 7, 6, 3, 2, 1), (1, 24, 30, 20,
 SPOTLIT_LUMA = (12, 12, 9, 6, 3.9, 2.7, 1.85, 1.36, 1)
 
 # Chroma's gain over luma's. A camera's toe exaggerates dark colours, and compression fades them.
-CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION, MOST_SATURATION = 0.7, 0.2, 1.3
+CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION = (0.7,), (0.2, 0.2, 0.2, 0.3, 0.5, 0.6, 0.7, 0.7, 0.7)
+MOST_SATURATION = 1.3
 COLOUR_ROOM = 1.3  # the chroma gain that there must be room for below white
 
 
@@ -51,7 +52,7 @@ def restrain(grid: Tensor, thumbnail: Tensor, dither: Tensor | float, spotlight:
     ramp = rises.cumsum(dim=-3) / 255
     lift = ((curves - ramp).flip(-3).cummin(dim=-3).values.flip(-3) + ramp - knots).clamp(min=0)
 
-    saturation = saturation.maximum(bound((CRUSHED_LEAST_SATURATION,), (DITHERED_LEAST_SATURATION,)))
+    saturation = saturation.maximum(bound(CRUSHED_LEAST_SATURATION, DITHERED_LEAST_SATURATION))
     chroma_gains = saturation.clamp(max=MOST_SATURATION) * luma_gains(lift)
     chroma_gains = chroma_gains.minimum(bound(CRUSHED_CHROMA, DITHERED_CHROMA))
     return torch.stack([lift, chroma_gains.clamp(min=1) - 1], dim=-4)

@@ -26,7 +26,7 @@ PATCH_COUNT = math.prod(PATCHES)
 SCALES = 3  # of detail in a patch
 QUIET_SHARE = 0.3  # of patches: these are taken to hold noise and no detail
 SHADOWS = 40 / 255
-QUANTISATION = 0.45  # in codes: the error that rounding and compression leave, and time cannot remove
+QUANTISATION = 0.55  # in codes: the error that rounding and compression leave, and time cannot remove
 
 # Change counts as motion beyond these multiples of what noise explains: in energy, which finds
 # moving texture, and in the squared mean, which finds a faint figure that is flat.
@@ -81,7 +81,11 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
     )
     is_crushed = (levels < 0.1) & (contrasts < 0.2 / 2**frame.source_bits)
     crushed = int(np.count_nonzero(is_crushed)) / is_crushed.size
-    return Noise(deviations, max(signs_of_signal) * smoothstep(crushed, 0.35, 0.1))
+    # Points of light on black, such as a distant town's, look like grain but have nothing between them.
+    is_speckled = (levels < 0.1) & (contrasts > np.maximum(0.7 * levels, 4 / 255))
+    speckled = int(np.count_nonzero(is_speckled)) / is_speckled.size
+    has_shadows = smoothstep(crushed, 0.35, 0.1) * smoothstep(speckled, 0.6, 0.4)
+    return Noise(deviations, max(signs_of_signal) * has_shadows)
 
 
 def plan_denoising(

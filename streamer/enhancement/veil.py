@@ -1,7 +1,10 @@
-"""The purple veil of a sensor at high gain.
+"""A false black, which lifting would turn into a haze. There are two kinds.
 
 A camera clips its noise at zero, which raises black, and white balance then multiplies the red and blue
 of that. Real shadows are hardly ever purple, so this tells a false black from a scene that has none.
+
+Limited-range video that was taken for full range has its black at 16, and so do many film scans.
+Their shadows pile up there, with nothing below.
 """
 
 import torch
@@ -11,23 +14,49 @@ from streamer.models.shrinking import shrink_to
 
 PATCHES = (24, 36)
 DARKEST = 0.05  # of the mean: patches count towards black less and less as they get this much brighter
+# The darkest thing in view is not quite black, so these shares of its green are left.
+LEFT_OF_PURPLE, LEFT_OF_PEDESTAL = 0.4, 0.15
+
 # In 8-bit codes: how far red and blue both stand above green in black, and green's own level.
 FAINT_PURPLE, PLAIN_PURPLE = 0.5, 1.4
-DEEP_PURPLE = 9  # too much for compression to have made, so it counts where the noise is gone too
+STRONG_PURPLE, DEEP_PURPLE = 4.5, 9  # more than compression makes, so it counts without noise too
 HIGHEST_VEIL, LIT = 8, 16
-GREY_LEFT = 0.4  # the darkest thing in view is not quite black
+
+# In 8-bit codes: black's level with a little light on it, how far off it may be, and the pile's depth.
+PEDESTAL, NEAR, FAR, PILE = 18, 2, 5, 1.5
+FEW, MANY = 0.05, 0.1  # shares of the patches
+FLAT, CONTRASTY = 1.4, 1.8  # the mean over black
 
 
 def unveil(rgb: Tensor, dither: Tensor) -> Tensor:
     """Take the veil from (N, 3, H, W) pictures. See `noise.Noise` for their dither."""
-    patches = shrink_to(rgb, PATCHES).flatten(2)
+    patches = 255 * shrink_to(rgb, PATCHES)
     levels = patches.mean(dim=1, keepdim=True)
-    weights = torch.softmax(-levels / (DARKEST * levels.mean(dim=2, keepdim=True) + 1e-4), dim=2)
-    black = (patches * weights).sum(dim=2)[..., None, None]
-    red, green, blue = (255 * black).split(1, dim=1)
+    weights = torch.exp((levels.amin((2, 3), keepdim=True) - levels) / (DARKEST * _mean(levels) + 0.025))
+    black = _mean(patches * weights) / _mean(weights)
+    green = black[:, 1:2]
+    purple = _is_purple(black, dither) * (black - LEFT_OF_PURPLE * green)
+    pedestal = _is_pedestal(black.mean(dim=1, keepdim=True), levels) * (black - LEFT_OF_PEDESTAL * green)
+    return (rgb - purple.maximum(pedestal) / 255).clamp(min=0)
+
+
+def _is_purple(black: Tensor, dither: Tensor) -> Tensor:
+    red, green, blue = black.split(1, dim=1)
     purple = red.minimum(blue) - green
-    is_plain = ((purple - FAINT_PURPLE) / (PLAIN_PURPLE - FAINT_PURPLE)).clamp(0, 1)
-    is_deep = (2 * purple / DEEP_PURPLE - 1).clamp(0, 1)
-    is_unlit = ((LIT - green) / (LIT - HIGHEST_VEIL)).clamp(0, 1)
-    is_veiled = is_deep.maximum(dither * is_plain) * is_unlit
-    return (rgb - is_veiled * (black - GREY_LEFT * green / 255)).clamp(min=0)
+    is_plain, is_deep = _ramp(purple, FAINT_PURPLE, PLAIN_PURPLE), _ramp(purple, STRONG_PURPLE, DEEP_PURPLE)
+    return is_deep.maximum(dither * is_plain) * _ramp(green, LIT, HIGHEST_VEIL)
+
+
+def _is_pedestal(black: Tensor, levels: Tensor) -> Tensor:
+    piled = _mean(_ramp(levels - black, 2 * PILE, 0))
+    # In a picture that is all shadow, or has little else, that level is a dim wall's.
+    has_subject = _ramp(_mean(levels) / (black + 1), FLAT, CONTRASTY)
+    return _ramp((black - PEDESTAL).abs(), FAR, NEAR) * _ramp(piled, FEW, MANY) * has_subject
+
+
+def _mean(planes: Tensor) -> Tensor:
+    return planes.mean(dim=(2, 3), keepdim=True)
+
+
+def _ramp(values: Tensor, zero_at: float, one_at: float) -> Tensor:
+    return ((values - zero_at) / (one_at - zero_at)).clamp(0, 1)
