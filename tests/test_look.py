@@ -192,9 +192,9 @@ def test_a_good_dark_jpeg_is_told_from_a_crushed_one(quality, is_crushed):
 
 def test_points_of_light_on_black_are_not_taken_for_grain():
     rng = np.random.default_rng(0)
-    lights = np.repeat(rng.random((240, 320, 1)) < 0.05, 3, axis=2) * 0.3
+    lights = np.kron(rng.random((60, 80, 1)) < 0.1, np.full((4, 4, 3), 0.3))
     assert measure_noise(frame_of(lights + 2 / 255, noise=1), Bars()).dither == 0
-    assert measure_noise(frame_of(np.full_like(lights, 2 / 255), noise=1), Bars()).dither == 1
+    assert measure_noise(frame_of(np.full_like(lights, 6 / 255), noise=8), Bars()).dither == 1
 
 
 def test_darkness_around_a_subject_is_not_taken_for_bars():

@@ -82,7 +82,7 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
     is_crushed = (levels < 0.1) & (contrasts < 0.2 / 2**frame.source_bits)
     crushed = int(np.count_nonzero(is_crushed)) / is_crushed.size
     # Points of light on black, such as a distant town's, look like grain but have nothing between them.
-    is_speckled = (levels < 0.1) & (contrasts > np.maximum(0.7 * levels, 4 / 255))
+    is_speckled = (levels < 0.1) & (contrasts > np.maximum(0.7 * levels, max(1.5 * deviations[0], 4 / 255)))
     speckled = int(np.count_nonzero(is_speckled)) / is_speckled.size
     has_shadows = smoothstep(crushed, 0.35, 0.1) * smoothstep(speckled, 0.6, 0.4)
     return Noise(deviations, max(signs_of_signal) * has_shadows)
