@@ -12,6 +12,7 @@ from streamer.enhancement import grid
 from streamer.enhancement.guards import restrain
 from streamer.enhancement.noise import measure_noise
 from streamer.enhancement.scene import Bars, find_bars
+from streamer.enhancement.veil import unveil
 from streamer.frame import Colour, from_rgb, to_rgb
 from streamer.models.storage import load_weights
 
@@ -118,6 +119,13 @@ def test_a_dim_wall_is_not_taken_for_a_raised_black(model):
     picture = np.full((240, 400, 3), 18 / 255)
     picture[80:, 160:240] = 40 / 255
     assert lit_luma(picture, noise=1, model=model)[:, :100].mean() > 70
+
+
+@pytest.mark.parametrize("colour", [(42, 7, 8), (26, 17, 10), (4, 18, 34)])
+def test_a_coloured_wall_is_not_taken_for_a_raised_black(colour):
+    picture = torch.full((1, 3, 48, 72), 0.3)
+    picture[..., :24] = torch.tensor(colour)[:, None, None] / 255
+    assert torch.equal(unveil(picture, dither=torch.ones(1)), picture)
 
 
 @each_network

@@ -16,6 +16,8 @@ PATCHES = (24, 36)
 DARKEST = 0.05  # of the mean: patches count towards black less and less as they get this much brighter
 # The darkest thing in view is not quite black, so these shares of its green are left.
 LEFT_OF_PURPLE, LEFT_OF_PEDESTAL = 0.4, 0.15
+# In 8-bit codes: a veil raises channels alike. Where they are further apart, it is dark wood or red cloth.
+ALIKE, APART = 8, 14
 
 # In 8-bit codes: how far red and blue both stand above green in black, and green's own level.
 FAINT_PURPLE, PLAIN_PURPLE = 0.5, 1.4
@@ -36,7 +38,7 @@ def unveil(rgb: Tensor, dither: Tensor) -> Tensor:
     black = _mean(patches * weights) / _mean(weights)
     green = black[:, 1:2]
     purple = _is_purple(black, dither) * (black - LEFT_OF_PURPLE * green)
-    pedestal = _is_pedestal(black.mean(dim=1, keepdim=True), levels) * (black - LEFT_OF_PEDESTAL * green)
+    pedestal = _is_pedestal(black, levels) * (black - LEFT_OF_PEDESTAL * green)
     return (rgb - purple.maximum(pedestal) / 255).clamp(min=0)
 
 
@@ -44,14 +46,19 @@ def _is_purple(black: Tensor, dither: Tensor) -> Tensor:
     red, green, blue = black.split(1, dim=1)
     purple = red.minimum(blue) - green
     is_plain, is_deep = _ramp(purple, FAINT_PURPLE, PLAIN_PURPLE), _ramp(purple, STRONG_PURPLE, DEEP_PURPLE)
-    return is_deep.maximum(dither * is_plain) * _ramp(green, LIT, HIGHEST_VEIL)
+    return is_deep.maximum(dither * is_plain) * _are_alike(black[:, ::2]) * _ramp(green, LIT, HIGHEST_VEIL)
 
 
 def _is_pedestal(black: Tensor, levels: Tensor) -> Tensor:
-    piled = _mean(_ramp(levels - black, 2 * PILE, 0))
+    level = black.mean(dim=1, keepdim=True)
+    is_piled = _ramp(_mean(_ramp(levels - level, 2 * PILE, 0)), FEW, MANY)
     # In a picture that is all shadow, or has little else, that level is a dim wall's.
-    has_subject = _ramp(_mean(levels) / (black + 1), FLAT, CONTRASTY)
-    return _ramp((black - PEDESTAL).abs(), FAR, NEAR) * _ramp(piled, FEW, MANY) * has_subject
+    has_subject = _ramp(_mean(levels) / (level + 1), FLAT, CONTRASTY)
+    return _ramp((level - PEDESTAL).abs(), FAR, NEAR) * _are_alike(black) * is_piled * has_subject
+
+
+def _are_alike(channels: Tensor) -> Tensor:
+    return _ramp(channels.amax(dim=1, keepdim=True) - channels.amin(dim=1, keepdim=True), APART, ALIKE)
 
 
 def _mean(planes: Tensor) -> Tensor:
