@@ -34,8 +34,9 @@ def unveil(rgb: Tensor, dither: Tensor) -> Tensor:
     """Take the veil from (N, 3, H, W) pictures. See `noise.Noise` for their dither."""
     patches = 255 * shrink_to(rgb, PATCHES)
     levels = patches.mean(dim=1, keepdim=True)
-    weights = torch.exp((levels.amin((2, 3), keepdim=True) - levels) / (DARKEST * _mean(levels) + 0.025))
-    black = _mean(patches * weights) / _mean(weights)
+    darkness = -levels / (DARKEST * _mean(levels) + 0.025)
+    weights = torch.softmax(darkness.flatten(2), dim=2).view_as(levels)
+    black = (patches * weights).sum(dim=(2, 3), keepdim=True)
     green = black[:, 1:2]
     purple = _is_purple(black, dither) * (black - LEFT_OF_PURPLE * green)
     pedestal = _is_pedestal(black, levels) * (black - LEFT_OF_PEDESTAL * green)
