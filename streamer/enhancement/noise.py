@@ -79,11 +79,10 @@ def measure_noise(frame: Frame, bars: Bars) -> Noise:
         smoothstep(255 * math.sqrt(median(energies[0][0].tolist())), 0.5, 1.2) / 2,  # no noise, but detail
         smoothstep(fmean(shadow_grains or [0]), 0.45, 0.65),
     )
-    is_crushed = (levels < 0.1) & (contrasts < 0.2 / 2**frame.source_bits)
-    crushed = int(np.count_nonzero(is_crushed)) / is_crushed.size
+    is_dark = levels < 0.1
+    crushed = _share(is_dark & (contrasts < 0.2 / 2**frame.source_bits))
     # Points of light on black, such as a distant town's, look like grain but have nothing between them.
-    is_speckled = (levels < 0.1) & (contrasts > np.maximum(0.7 * levels, max(1.5 * deviations[0], 4 / 255)))
-    speckled = int(np.count_nonzero(is_speckled)) / is_speckled.size
+    speckled = _share(is_dark & (contrasts > np.maximum(0.7 * levels, max(1.5 * deviations[0], 4 / 255))))
     has_shadows = smoothstep(crushed, 0.35, 0.1) * smoothstep(speckled, 0.6, 0.4)
     return Noise(deviations, max(signs_of_signal) * has_shadows)
 
@@ -99,6 +98,10 @@ def plan_denoising(
         Denoising((amount * deviation) ** 2 + fixed, fixed, drift, thresholds)
         for deviation, thresholds in zip(deviations, (LUMA_THRESHOLDS, chroma, chroma), strict=True)
     ]
+
+
+def _share(mask: np.ndarray) -> float:
+    return int(np.count_nonzero(mask)) / mask.size
 
 
 def _patches(codes: np.ndarray) -> np.ndarray:
