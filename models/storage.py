@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 
 from streamer.errors import UsageError
 from streamer.models.network import Architecture, Network
-from streamer.outputs import completed
 from streamer.schema import Schema, find_file
+from streamer.system.files import completed
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"

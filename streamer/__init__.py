@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from streamer.errors import StreamerError, UsageError
 
 if TYPE_CHECKING:
+    from streamer.api import enhance
     from streamer.enhancer import Enhancer
-    from streamer.job import enhance
 
 __all__ = ["Enhancer", "StreamerError", "UsageError", "enhance"]
 
 # Imported on first use: `--help` must not wait for torch, and `Enhancer` must work without PyAV.
-_HOMES = {"Enhancer": "streamer.enhancer", "enhance": "streamer.job"}
+_HOMES = {"Enhancer": "streamer.enhancer", "enhance": "streamer.api"}
 
 
 def __getattr__(name: str) -> object:

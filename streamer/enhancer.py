@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.enhancement.engine import Engine
 from streamer.errors import UsageError
-from streamer.frame import from_rgb, to_rgb
+from streamer.media.frame import from_rgb, to_rgb
 from streamer.settings import load_settings
 
 USUAL_INTERVAL = Fraction(1, 30)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from streamer.address import without_passwords
 from streamer.errors import UsageError
+from streamer.media.address import without_passwords
 
 
 class Schema(BaseModel):

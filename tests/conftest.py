@@ -2,9 +2,10 @@ import gc
 from contextlib import ExitStack
 
 import pytest
-from clips import StandInEngine
 from hypothesis import HealthCheck, settings
-from rig import Server
+
+from tests.support.clips import StandInEngine
+from tests.support.rig import Server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -16,8 +17,8 @@ settings.load_profile("seeded")
 def stand_in(monkeypatch):
     """Jobs run with this in place of the network. It starts at strength 0."""
     engine = StandInEngine()
-    monkeypatch.setattr("streamer.worker.Worker.engine", engine)
-    monkeypatch.setattr("streamer.live.job.load_engine", lambda settings: engine)
+    monkeypatch.setattr("streamer.jobs.worker.Worker.engine", engine)
+    monkeypatch.setattr("streamer.jobs.live.job.load_engine", lambda settings: engine)
     return engine
 
 

@@ -4,10 +4,10 @@ import sys
 import numpy as np
 import pytest
 import torch
-from footage import scene
 
 from streamer import Enhancer, StreamerError, UsageError
-from streamer.enhancement import memory
+from streamer.models import memory
+from tests.support.footage import scene
 
 DAY = (scene() * 255).astype(np.uint8)
 NIGHT = DAY // 4

@@ -6,6 +6,7 @@ import pytest
 
 from streamer import UsageError
 from streamer.settings import Settings, load_settings
+from tests.support import ROOT
 
 pytestmark = pytest.mark.usefixtures("here")
 TEXT = "# très sombre\nstrength: 0.5\npreset: slow\nstart: 1:30\n"
@@ -64,5 +65,5 @@ def test_given_settings_win_over_the_file():
 
 
 def test_every_option_is_in_the_manual():
-    manual = (Path(__file__).parents[1] / "docs/usage.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/usage.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if f"`--{name.replace('_', '-')}" not in manual] == []

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamer.errors import UsageError
-from streamer.folder import UNREADABLE_PICTURE_SUFFIXES
-from streamer.worker import is_picture
+from streamer.jobs.folder import UNREADABLE_PICTURE_SUFFIXES
+from streamer.jobs.worker import is_picture
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from streamer.console import printable
+from streamer.cli.console import printable
 from streamer.models.evaluation.metrics import METRICS
 
 DIRECTIONS = {True: "higher", False: "lower", None: ""}

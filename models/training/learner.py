@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from streamer.errors import StreamerError, UsageError
 from streamer.models.network import Architecture, Network
+from streamer.models.training.distributed import Team
 from streamer.models.training.losses import SSIM_WINDOW, weighted_loss
 from streamer.models.training.recipe import Recipe
-from streamer.models.training.team import Team
 from streamer.models.training.views import Batch
 
 WARM_UP = 0.03  # share of the steps

@@ -13,12 +13,12 @@ import torch
 
 from streamer.errors import UsageError
 from streamer.models.devices import describe_device
+from streamer.models.training.checkpointer import Keeper, check_finite
 from streamer.models.training.data import Corpus
-from streamer.models.training.keeper import Keeper, check_finite
+from streamer.models.training.distributed import Team, joined
 from streamer.models.training.learner import Learner, learning_rate
 from streamer.models.training.recipe import Recipe
 from streamer.models.training.run import Run
-from streamer.models.training.team import Team, joined
 from streamer.models.training.validation import check_memory
 
 PACE_STEPS = 200  # the latest ones, as compiling and a change of view make older ones no guide

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from streamer.errors import StreamerError, UsageError
-from streamer.media import PICTURE_FORMATS
+from streamer.jobs.summary import first_few
+from streamer.media.formats import PICTURE_FORMATS
 from streamer.models.training.recipe import Dataset
-from streamer.summary import first_few
 
 READERS, AT_ONCE = 4, 16
 MOST_NAMED = 10  # of each kind of problem

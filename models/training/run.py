@@ -15,7 +15,7 @@ from streamer.errors import UsageError
 from streamer.models.network import Network
 from streamer.models.storage import Card, load_weights, save_weights
 from streamer.models.training.recipe import Recipe
-from streamer.outputs import completed
+from streamer.system.files import completed
 
 CHECKPOINT_VERSION = 1
 

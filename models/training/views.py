@@ -6,10 +6,10 @@ from numpy.random import Generator
 from PIL import Image
 from torch import Tensor
 
-from streamer.compiling import compiled
 from streamer.models.training.darkness import simulate
 from streamer.models.training.pictures import Example
 from streamer.models.training.recipe import View
+from streamer.system.compiling import compiled
 
 Batch = tuple[Tensor, Tensor]  # dark, lit
 Box = tuple[int, int, int, int]  # left, top, right, bottom

@@ -16,9 +16,9 @@ from streamer.bench.footage import COLOUR, RATE, endless, gain, make_loop, megab
 from streamer.bench.rows import CLASSIC_FILTERS, Result, Trial
 from streamer.bench.timing import Finished, Stopwatch, measure, watch
 from streamer.errors import StreamerError
-from streamer.frame import Frame
-from streamer.libav import file_url, wrap_planes
-from streamer.pipeline import run_pipeline
+from streamer.jobs.pipeline import run_pipeline
+from streamer.media.frame import Frame
+from streamer.media.libav import file_url, wrap_planes
 from streamer.settings import Settings
 from streamer.sinks.codecs import choose_encoder, encoder_options, with_card_encoder
 from streamer.sinks.containers import MP4

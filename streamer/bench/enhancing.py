@@ -14,11 +14,11 @@ from streamer.bench.footage import COLOUR, endless, gain, make_loop, megabytes
 from streamer.bench.rows import PAPER_WIDTHS, Result, Trial
 from streamer.bench.timing import Stopwatch, measure
 from streamer.enhancement.engine import Engine
-from streamer.frame import Frame
+from streamer.jobs.pipeline import Processor
+from streamer.media.frame import Frame
 from streamer.models.devices import choose_device
 from streamer.models.network import Architecture, Network
 from streamer.models.storage import Card, load_weights, save_weights
-from streamer.pipeline import Processor
 from streamer.settings import Settings
 
 AGREEMENT_SIZE, AGREEMENT_FRAMES = (320, 180), 4  # small, since a CPU has to repeat it

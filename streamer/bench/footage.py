@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from streamer.bench.rows import Size
-from streamer.frame import BT709, Colour, Frame
+from streamer.media.frame import BT709, Colour, Frame
 
 RATE = 30
 COLOUR = Colour(matrix=BT709)

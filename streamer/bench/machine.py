@@ -12,8 +12,8 @@ import torch
 
 from streamer.bench.enhancing import warm_feed
 from streamer.bench.rows import Trial
-from streamer.cores import usable_cores
 from streamer.models.devices import choose_device, describe_device
+from streamer.system.cores import usable_cores
 
 BUSY_SECONDS = 0.3
 

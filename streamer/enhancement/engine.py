@@ -3,16 +3,16 @@
 import numpy as np
 import torch
 
-from streamer.cores import threads_beside_codecs, usable_cores
 from streamer.enhancement.feed import Feed, FusedFeed
 from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
 from streamer.enhancement.planner import Planner
 from streamer.enhancement.runners import CompilingRunner, Runner
-from streamer.frame import Colour, Frame
+from streamer.media.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
 from streamer.models.storage import Card, load_weights
 from streamer.settings import Settings
+from streamer.system.cores import threads_beside_codecs, usable_cores
 
 BATCH = 16  # thumbnails: a card takes hardly longer for these than for one
 

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from streamer.enhancement.lanes import BlockingLane, CudaLane, Staged
 from streamer.enhancement.looks import Look
-from streamer.enhancement.memory import require_room
 from streamer.enhancement.planner import Plan, Planner
 from streamer.enhancement.runners import Runner
 from streamer.enhancement.scene import thumbnail_shape
-from streamer.frame import Frame
+from streamer.media.frame import Frame
+from streamer.models.memory import require_room
 from streamer.models.network import Network
 
 PASS_BYTES_PER_PIXEL = 120  # the peak of `reference` on a 4:4:4 frame, with room to spare

@@ -18,7 +18,7 @@ from streamer.enhancement.kernels.sweep import sweep
 from streamer.enhancement.kernels.vectors import LANES
 from streamer.enhancement.noise import Denoising
 from streamer.enhancement.reference import rounding
-from streamer.frame import Frame, Planes
+from streamer.media.frame import Frame, Planes
 
 # Each thread denoises this many rows beyond its band, which is further than the filters reach in a frame.
 OVERLAP = 16

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamer.frame import Frame
+from streamer.media.frame import Frame
 
 FRAMES_IN_FLIGHT = 3  # one each for upload, compute and download
 # One core copies a frame several times more slowly than the bus carries it.

@@ -18,7 +18,7 @@ from streamer.enhancement.reference import History, apply_grid, clean, to_codes
 from streamer.enhancement.runners import Runner
 from streamer.enhancement.scene import Bars, thumbnail_shape
 from streamer.enhancement.veil import unveil
-from streamer.frame import Colour, Frame, steps_between
+from streamer.media.frame import Colour, Frame, steps_between
 from streamer.models.metering import lift
 from streamer.models.shrinking import shrink_to
 

@@ -19,7 +19,7 @@ from streamer.enhancement.kernels.measures import find_energies, find_textures
 from streamer.enhancement.kernels.sampling import INDEX, copy_patches
 from streamer.enhancement.kernels.vectors import LANES
 from streamer.enhancement.scene import Bars, smoothstep
-from streamer.frame import Frame
+from streamer.media.frame import Frame
 
 PATCH, PATCHES = 16, (9, 14)
 PATCH_COUNT = math.prod(PATCHES)

@@ -23,7 +23,7 @@ from streamer.enhancement.scene import (
     spotlight,
     thumbnail_shape,
 )
-from streamer.frame import Frame
+from streamer.media.frame import Frame
 
 # Changes are means over the thumbnail of differences in log brightness.
 MOST_CHANGE = 0.8  # of any one pixel, so that a lamp cannot outweigh the room

@@ -13,7 +13,7 @@ from torch import Tensor
 from streamer.enhancement import noise
 from streamer.enhancement.grid import constant, read
 from streamer.enhancement.noise import Denoising
-from streamer.frame import Colour, steps_between
+from streamer.media.frame import Colour, steps_between
 
 BAYER = (0, 8, 2, 10), (12, 4, 14, 6), (3, 11, 1, 9), (15, 7, 13, 5)
 DITHER = tuple(tuple((rank + 0.5) / 16 for rank in row) for row in BAYER)

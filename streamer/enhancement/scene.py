@@ -9,7 +9,7 @@ import numpy as np
 
 from streamer.enhancement.kernels.measures import black_margin, mean, quantile
 from streamer.enhancement.kernels.sampling import INDEX, SAMPLES, average_samples
-from streamer.frame import Frame
+from streamer.media.frame import Frame
 
 THUMBNAIL_PIXELS = 72 * 48
 BAR_LEVEL = 1.5 / 255

@@ -13,15 +13,15 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
-from streamer.cores import threads_for_light_codec
 from streamer.errors import UsageError
-from streamer.frame import UNSPECIFIED, Frame
-from streamer.libav import ACCURATE, colour_range
-from streamer.media import UPRIGHT, VideoFormat, assumed_matrix
+from streamer.media.formats import UPRIGHT, VideoFormat, assumed_matrix
+from streamer.media.frame import UNSPECIFIED, Frame
+from streamer.media.libav import ACCURATE, colour_range
 from streamer.settings import Settings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import Container
 from streamer.sinks.fitting import PIXEL_FORMAT, Fitter
+from streamer.system.cores import threads_for_light_codec
 
 FEWEST_TICKS, MOST_TICKS, USUAL_TICKS = 10_000, 120_000, 90_000  # in a second
 KEYFRAME_SECONDS = 2  # a killed file plays, and is resumed, up to its last keyframe

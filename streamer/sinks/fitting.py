@@ -6,10 +6,10 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from streamer.frame import BT601, Frame, Planes
-from streamer.libav import ACCURATE, SUBSAMPLINGS, colour_range, planar_format, view_planes, wrap_planes
-from streamer.media import UPRIGHT, VideoFormat
-from streamer.shaping import even, padded_to_even
+from streamer.media.formats import UPRIGHT, VideoFormat
+from streamer.media.frame import BT601, Frame, Planes
+from streamer.media.libav import ACCURATE, SUBSAMPLINGS, colour_range, planar_format, view_planes, wrap_planes
+from streamer.media.shaping import even, padded_to_even
 
 PIXEL_FORMAT = "yuv420p"  # the only one that plays everywhere
 SAME_SHAPE = 0.02  # aspect ratios this close are stretched to fit, and others get black bars

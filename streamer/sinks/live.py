@@ -7,8 +7,8 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from streamer.frame import Frame
-from streamer.media import SOUND_LAYOUTS, SOUND_RATE, LiveFormat, LiveFrame, Sound
+from streamer.media.formats import SOUND_LAYOUTS, SOUND_RATE, LiveFormat, LiveFrame, Sound
+from streamer.media.frame import Frame
 from streamer.settings import Settings
 from streamer.sinks.containers import Container
 from streamer.sinks.encoding import VideoEncoder

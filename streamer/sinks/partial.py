@@ -17,11 +17,11 @@ import av
 from av.bitstream import BitStreamFilterContext
 
 from streamer.errors import StreamerError, UsageError
-from streamer.frame import Frame
-from streamer.libav import file_url
-from streamer.outputs import completed, publish
+from streamer.media.frame import Frame
+from streamer.media.libav import file_url
 from streamer.sinks.timed_text import HeldSubtitles
 from streamer.sinks.video import VideoWriter
+from streamer.system.files import completed, publish
 
 CLEAR_GAP = Fraction(3, 1000)  # frames this far apart cannot be confused, even with times rounded to 1 ms
 

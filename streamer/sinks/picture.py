@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from streamer.errors import UsageError
-from streamer.media import PICTURE_FORMATS, Picture
+from streamer.media.formats import PICTURE_FORMATS, Picture
 
 Tag = ExifTags.Base
 OPTIONS: dict[str, dict[str, Any]] = {

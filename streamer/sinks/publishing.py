@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import av
 
-from streamer.address import Address, tls_options
 from streamer.errors import Unavailable, UsageError
-from streamer.libav import network_failure
-from streamer.media import LiveFormat, LiveFrame, Sound
+from streamer.media.address import Address, tls_options
+from streamer.media.formats import LiveFormat, LiveFrame, Sound
+from streamer.media.libav import network_failure
 from streamer.settings import Settings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import RTMP, RTSP
 from streamer.sinks.live import LiveSink, LiveWriter
-from streamer.sinks.remote import Remote
+from streamer.system.remote import Remote
 
 KINDS = {"rtsp": RTSP, "rtsps": RTSP, "rtmp": RTMP, "rtmps": RTMP}
 STALL_SECONDS = 6

@@ -12,13 +12,13 @@ from pathlib import Path
 import av
 
 from streamer.errors import StreamerError, explain
-from streamer.libav import file_url
-from streamer.media import LiveFormat, LiveFrame, Sound
-from streamer.outputs import check_output, dated_names, first_free, publish
+from streamer.media.formats import LiveFormat, LiveFrame, Sound
+from streamer.media.libav import file_url
 from streamer.settings import Settings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import container_for
 from streamer.sinks.live import LiveSink, LiveWriter
+from streamer.system.files import check_output, dated_names, first_free, publish
 
 log = logging.getLogger("streamer")
 

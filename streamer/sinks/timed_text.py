@@ -14,7 +14,7 @@ import av
 from av.container import OutputContainer
 from av.subtitles.stream import SubtitleStream
 
-from streamer.libav import file_url
+from streamer.media.libav import file_url
 from streamer.sinks.containers import Container
 from streamer.sinks.subtitles import Subtitles, timed
 from streamer.sinks.track import copy_labels

@@ -8,9 +8,9 @@ import av
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from streamer.frame import Frame
-from streamer.libav import file_url
-from streamer.media import VideoFormat
+from streamer.media.formats import VideoFormat
+from streamer.media.frame import Frame
+from streamer.media.libav import file_url
 from streamer.settings import Settings
 from streamer.sinks.containers import Container, container_for
 from streamer.sinks.encoding import VideoEncoder

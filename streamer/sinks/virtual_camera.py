@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from streamer.errors import StreamerError, UsageError
-from streamer.frame import Colour
-from streamer.media import LiveFormat, LiveFrame, Sound
+from streamer.media.formats import LiveFormat, LiveFrame, Sound
+from streamer.media.frame import Colour
 from streamer.sinks.fitting import Fitter
 from streamer.sinks.live import LiveSink
 

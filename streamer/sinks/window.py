@@ -11,14 +11,14 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from streamer.errors import StreamerError, Unavailable, UsageError, explain
-from streamer.frame import Frame
-from streamer.libav import ACCURATE
-from streamer.media import LiveFormat, LiveFrame, Picture, Sound
-from streamer.outputs import completed, dated_names, first_free
+from streamer.media.formats import LiveFormat, LiveFrame, Picture, Sound
+from streamer.media.frame import Frame
+from streamer.media.libav import ACCURATE
 from streamer.sinks.fitting import Fitter
 from streamer.sinks.live import LiveSink
 from streamer.sinks.picture import write_picture
-from streamer.sinks.remote import Remote
+from streamer.system.files import completed, dated_names, first_free
+from streamer.system.remote import Remote
 
 log = logging.getLogger("streamer")
 

@@ -13,9 +13,9 @@ import av
 from av.container import Flags, InputContainer
 from av.device import enumerate_input_devices
 
-from streamer.console import printable
+from streamer.cli.console import printable
 from streamer.errors import Rejected, StreamerError, Unavailable
-from streamer.libav import next_packet
+from streamer.media.libav import next_packet
 from streamer.settings import Settings
 
 log = logging.getLogger("streamer")

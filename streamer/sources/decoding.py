@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import av
 
-from streamer.media import MAX_VIDEO_PIXELS
+from streamer.media.formats import MAX_VIDEO_PIXELS
 from streamer.sources.frames import Decoded
 from streamer.sources.timeline import FrameClock
 

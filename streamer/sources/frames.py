@@ -10,9 +10,9 @@ import av.filter
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from streamer.frame import BT709, BT2020, UNSPECIFIED, Colour, Frame
-from streamer.libav import ACCURATE, DEPTHS, SUBSAMPLINGS, planar_format, view_planes
-from streamer.media import HLG, PQ, UPRIGHT, Orientation, assumed_matrix
+from streamer.media.formats import HLG, PQ, UPRIGHT, Orientation, assumed_matrix
+from streamer.media.frame import BT709, BT2020, UNSPECIFIED, Colour, Frame
+from streamer.media.libav import ACCURATE, DEPTHS, SUBSAMPLINGS, planar_format, view_planes
 
 _MATRICES = {1, 4, 5, 6, 7, 9}  # the codes of ITU-T H.273 that are a plain matrix on R, G and B
 _RESERVED = {0, 3}

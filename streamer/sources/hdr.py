@@ -10,9 +10,9 @@ from functools import cache
 import numba
 import numpy as np
 
-from streamer.compiling import compiled
-from streamer.frame import BT709, BT2020, UNSPECIFIED, Colour, Frame
-from streamer.media import PQ
+from streamer.media.formats import PQ
+from streamer.media.frame import BT709, BT2020, UNSPECIFIED, Colour, Frame
+from streamer.system.compiling import compiled
 
 WHITE_NITS = 300  # the unit of light below: above paper white (203), to leave room for skies and lamps
 HLG_PEAK = 1000 / WHITE_NITS

@@ -12,8 +12,7 @@ import av
 from av.container import InputContainer
 
 from streamer.errors import StreamerError, Unavailable
-from streamer.frame import Frame
-from streamer.media import (
+from streamer.media.formats import (
     MAX_VIDEO_PIXELS,
     SOUND_LAYOUTS,
     SOUND_RATE,
@@ -23,7 +22,8 @@ from streamer.media import (
     VideoFormat,
     check_size,
 )
-from streamer.retries import Retries
+from streamer.media.frame import Frame
+from streamer.media.retries import Retries
 from streamer.sources.decoding import Decoder
 from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
 from streamer.sources.live_clock import JUMP, TICK, Backlog, LiveClock, in_ticks

@@ -5,9 +5,9 @@ import time
 import av
 from av.container import InputContainer
 
-from streamer.address import Address, tls_options
 from streamer.errors import StreamerError, Unavailable, UsageError
-from streamer.libav import network_failure, next_packet
+from streamer.media.address import Address, tls_options
+from streamer.media.libav import network_failure, next_packet
 from streamer.settings import Settings
 from streamer.sources.decoding import DECODER_OPTIONS
 

@@ -10,8 +10,15 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from streamer.errors import StreamerError
-from streamer.libav import ACCURATE
-from streamer.media import MAX_PICTURE_PIXELS, PICTURE_FORMATS, UPRIGHT, Orientation, Picture, check_size
+from streamer.media.formats import (
+    MAX_PICTURE_PIXELS,
+    PICTURE_FORMATS,
+    UPRIGHT,
+    Orientation,
+    Picture,
+    check_size,
+)
+from streamer.media.libav import ACCURATE
 
 Tag = ExifTags.Base
 # The rest of the first directory describes how the old file was stored.

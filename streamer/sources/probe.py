@@ -13,8 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from streamer.errors import StreamerError
-from streamer.libav import file_url
-from streamer.media import MAX_VIDEO_PIXELS, VideoFormat, check_size
+from streamer.media.formats import MAX_VIDEO_PIXELS, VideoFormat, check_size
+from streamer.media.libav import file_url
 from streamer.sources.decoding import DECODER_OPTIONS, Decoder
 from streamer.sources.frames import Decoded, FrameMaker, is_hdr, is_matrix_assumed, orientation_of
 

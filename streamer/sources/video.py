@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import av
 from av.format import Flags
 
-from streamer.cores import threads_for_light_codec
-from streamer.frame import Frame
-from streamer.media import HEARTBEAT, MAX_VIDEO_PIXELS, check_size
+from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, check_size
+from streamer.media.frame import Frame
 from streamer.sources.decoding import Decoder
 from streamer.sources.frames import Decoded, FrameMaker
 from streamer.sources.probe import open_container, probe
 from streamer.sources.timeline import NUDGE, Splicer, shift
+from streamer.system.cores import threads_for_light_codec
 
 if TYPE_CHECKING:
     from av.container.core import Chapter

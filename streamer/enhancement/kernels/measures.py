@@ -6,8 +6,8 @@ LANES patches, so that each lane of a vector works on a patch of its own.
 
 import numpy as np
 
-from streamer.compiling import compiled
 from streamer.enhancement.kernels.vectors import LANES, load, spread, store
+from streamer.system.compiling import compiled
 
 # Sums may go in any order, so that they vectorise. Without Numba's runtime, a slice costs no reference count.
 _kernel = compiled(error_model="numpy", fastmath={"reassoc", "nsz", "nnan"}, _nrt=False)

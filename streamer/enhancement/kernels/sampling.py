@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from streamer.compiling import compiled
 from streamer.enhancement.kernels.vectors import prefetch
+from streamer.system.compiling import compiled
 
 SAMPLES = 4  # along each side of a thumbnail pixel, so that a glance costs the same at any size
 INDEX = np.uintp  # unsigned, or Numba would test each one for counting from the end

@@ -2,7 +2,6 @@
 
 from numpy import array, float32, ndarray
 
-from streamer.compiling import compiled
 from streamer.enhancement import grid
 from streamer.enhancement.kernels.denoising import LAG, clean_row
 from streamer.enhancement.kernels.plane import OPTIONS, Plane, inlined, kernel, write
@@ -15,6 +14,7 @@ from streamer.enhancement.kernels.vectors import (
     load,
     store,
 )
+from streamer.system.compiling import compiled
 
 KNOTS = array(grid.KNOTS, float32)
 

@@ -1,0 +1,104 @@
+"""What the command shows while it works. Everything goes to standard error, as plain text."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamer.media.address import without_passwords
+
+STATUS_SECONDS = 60  # between status lines in a log
+
+
+def printable(text: str) -> str:
+    """File names and tags may hold line breaks, terminal escapes, and bytes that are no text."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def say(message: str) -> None:
+    print(f"streamer: {printable(without_passwords(message))}", file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def notes_shown(quiet: bool) -> Iterator[None]:
+    log, handler = logging.getLogger("streamer"), _Notes()
+    level = log.level
+    log.setLevel(logging.ERROR if quiet else logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Callable[[Path, int, float | None], None]]:
+    """A function to report progress to. Only a terminal gets a bar."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda path, frames, share: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.table import Column
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False, table_column=Column(max_width=30, no_wrap=True)),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[speed]}"),
+        TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        refresh_per_second=4,
+    )
+
+    def show(path: Path, frames: int, share: float | None) -> None:
+        if not bar.tasks or bar.tasks[0].fields["path"] != path:
+            for finished in bar.task_ids:
+                bar.remove_task(finished)
+            bar.add_task(printable(path.name), total=None, path=path, speed="", since=None)
+        task = bar.tasks[0]
+        if not frames:
+            return
+        if task.fields["since"] is None:  # from here, so that skipped and resumed parts do not count as speed
+            bar.reset(task.id, total=None if share is None else 1, completed=share or 0)  # type: ignore[arg-type]
+            bar.update(task.id, since=(time.perf_counter(), frames))
+            return
+        then, frames_then = task.fields["since"]
+        fps = (frames - frames_then) / (time.perf_counter() - then)
+        bar.update(task.id, completed=min(share or 0, 1), speed=f"{frames} frames, {fps:.0f} fps")
+
+    with bar:
+        yield show
+
+
+@contextmanager
+def status_line(quiet: bool) -> Iterator[Callable[[str], None]]:
+    """A function to report a live job's state to. A terminal keeps one line fresh; a log gets few."""
+    if quiet or not sys.stderr.isatty():
+        due = time.monotonic() + STATUS_SECONDS / 6
+
+        def log(status: str) -> None:
+            nonlocal due
+            if not quiet and time.monotonic() >= due:
+                due = time.monotonic() + STATUS_SECONDS
+                say(status)
+
+        yield log
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(console=Console(stderr=True), transient=True, auto_refresh=False) as line:
+        yield lambda status: line.update(Text(printable(status)), refresh=True)

@@ -1,0 +1,1 @@
+"""A folder, shared out over a Ray cluster."""

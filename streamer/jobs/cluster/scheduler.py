@@ -1,0 +1,211 @@
+"""Shares the files of a folder out over a Ray cluster, one at a time to each worker."""
+
+import logging
+import os
+import secrets
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from streamer.errors import StreamerError, UsageError
+from streamer.jobs.cluster.connection import check_address, connected, ray
+from streamer.jobs.cluster.worker import Briefing, ClusterWorker, News, stamp
+from streamer.jobs.summary import Summary, counted
+from streamer.jobs.worker import Outcomes, Outputs, Progress
+from streamer.settings import Settings
+from streamer.sinks.partial import PartialFile
+
+log = logging.getLogger("streamer")
+
+CPUS_PER_WORKER = 2  # what one pipeline keeps busy
+ATTEMPTS = 3  # for a file, and for a worker to start
+NEWS_SECONDS = 0.25
+STOP_SECONDS = 30
+STAMPED_INPUTS = 16
+LOST = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError)
+
+
+class _Task:
+    """One file, and how its output stood before any worker had it."""
+
+    def __init__(self, source: Path, output: Path) -> None:
+        self.source, self.output, self.losses = source, output, 0
+        self.size = max(source.stat().st_size if source.exists() else 0, 1)
+        self._earlier_output = stamp(output)
+        self._had_partial = any(map(os.path.lexists, PartialFile(output).paths))
+
+    @property
+    def is_finished(self) -> bool:
+        return stamp(self.output) not in (None, self._earlier_output)
+
+    def start_afresh(self) -> None:
+        """Resuming would leave a seam that a run without Ray lacks. An earlier job's work is kept."""
+        if not self._had_partial:
+            for path in PartialFile(self.output).paths:
+                path.unlink(missing_ok=True)
+
+
+@dataclass(eq=False)
+class _Seat:
+    """A worker. It is starting if it has a call but no task, and idle if it has neither.
+
+    Calls are held as futures, since Ray's own waits swallow the exception of a signal's handler.
+    """
+
+    actor: Any
+    call: Future[Any] | None
+    failed_starts: int
+    task: _Task | None = None
+    asked: Future[News] | None = None
+    news: News | None = None
+
+
+class Cluster:
+    """Stands in for a Worker. Ray is started, or joined, only once there is a file to do."""
+
+    def __init__(
+        self, settings: Settings, source: Path, destination: Path, read: list[Path], progress: Progress
+    ) -> None:
+        assert settings.ray is not None
+        check_address(settings.ray)
+        if settings.device.startswith("cuda:"):
+            raise UsageError("Ray gives each worker its own card: with --ray, give --device cuda")
+        self._address, self._settings, self._progress = settings.ray, settings, progress
+        self._source, self._destination, self._read = source, destination, read
+        self._stack = ExitStack()
+        self._seats: list[_Seat] = []
+        self._waiting: deque[_Task] = deque()
+        self._frames = self._done_bytes = self._all_bytes = 0
+
+    def enhance_each(self, outputs: Outputs) -> Outcomes:
+        self._waiting.extend(_Task(source, output) for source, output in outputs.items())
+        self._all_bytes += sum(task.size for task in self._waiting)
+        if not self._seats:
+            self._start(outputs)
+        while self._waiting or any(seat.task for seat in self._seats):
+            for seat in self._seats:
+                # Only a worker that is up gets a file: one that replaces a lost machine's may never start.
+                if seat.call is None and self._waiting:
+                    seat.task = task = self._waiting.popleft()
+                    seat.call = seat.actor.attempt.remote(task.source, task.output).future()
+            calls = {seat.call: seat for seat in self._seats if seat.call}
+            for call in wait(calls, NEWS_SECONDS, FIRST_COMPLETED).done:
+                yield from self._collect(calls[call], call)
+            self._report()
+
+    def close(self) -> None:
+        """Let the workers close the files that they have in hand, and leave the cluster."""
+        with self._stack:
+            wait([seat.actor.stop.remote().future() for seat in self._seats if seat.task], STOP_SECONDS)
+            for seat in self._seats:
+                ray.kill(seat.actor)
+
+    def _start(self, outputs: Outputs) -> None:
+        from streamer.models.storage import load_weights  # a bad model is refused before Ray starts
+
+        card = load_weights(self._settings.model)[1]
+        self._stack.enter_context(connected(self._address))
+        count, share = places(
+            [node["Resources"] for node in ray.nodes() if node["Alive"]],
+            self._settings.device,
+            is_native=(self._settings.mode or card.mode) == "native",
+        )
+        self._actors = ray.remote(ClusterWorker).options(max_concurrency=2, **share)
+        self._destination.mkdir(parents=True, exist_ok=True)
+        marker = self._destination / f".ray-{secrets.token_hex(6)}"
+        marker.touch()
+        self._stack.callback(marker.unlink, missing_ok=True)
+        self._briefing = Briefing(
+            self._settings,
+            version("streamer-lowlight"),
+            Path.cwd(),
+            self._source,
+            self._read,
+            {source: stamp(source) for source in list(outputs)[:STAMPED_INPUTS]},
+            marker,
+            os.environ.get("OMP_NUM_THREADS"),
+        )
+        for _ in range(min(count, len(outputs))):
+            self._add_worker()
+        log.info("%s left, for %s", counted(len(outputs), "file"), counted(len(self._seats), "worker"))
+
+    def _add_worker(self, failed_starts: int = 0) -> None:
+        actor: Any = self._actors.remote()
+        self._seats.append(_Seat(actor, actor.prepare.remote(self._briefing).future(), failed_starts))
+
+    def _collect(self, seat: _Seat, call: Future[Any]) -> Outcomes:
+        try:
+            outcome = call.result()
+        except LOST as error:
+            yield from self._replace(seat, error)
+            return
+        self._listen(seat)
+        seat.asked = seat.actor.news.remote().future()  # its last notes
+        self._listen(seat)
+        task, seat.task, seat.call, seat.news, seat.failed_starts = seat.task, None, None, None, 0
+        if task:
+            self._done_bytes += task.size
+            self._frames += outcome.frames - outcome.resumed_frames if isinstance(outcome, Summary) else 0
+            yield task.source, outcome
+        elif outcome:
+            raise StreamerError(outcome)
+
+    def _replace(self, seat: _Seat, error: Exception) -> Outcomes:
+        ray.kill(seat.actor)  # it may only be out of touch
+        self._seats.remove(seat)
+        task = seat.task
+        if not task and seat.failed_starts + 1 == ATTEMPTS:
+            cause = str(error).strip().splitlines()[-1]
+            raise StreamerError(f"a worker will not start; is streamer installed on every machine? {cause}")
+        self._add_worker(0 if task else seat.failed_starts + 1)
+        if not task:
+            return
+        task.losses += 1
+        if task.is_finished:
+            self._done_bytes += task.size
+            yield task.source, None
+            return
+        task.start_afresh()
+        if task.losses < ATTEMPTS:
+            log.warning("%s: its worker was lost, so it will be done again", task.source)
+            self._waiting.appendleft(task)
+        else:
+            self._done_bytes += task.size
+            yield task.source, f"{ATTEMPTS} workers were lost on it; they may have run out of memory"
+
+    def _report(self) -> None:
+        frames, done_bytes = self._frames, float(self._done_bytes)
+        for seat in self._seats:
+            if seat.task:
+                if seat.asked and seat.asked.done():
+                    self._listen(seat)
+                seat.asked = seat.asked or seat.actor.news.remote().future()
+                if seat.news:
+                    frames += seat.news.frames
+                    done_bytes += seat.news.share * seat.task.size
+        self._progress(self._source, frames, done_bytes / self._all_bytes)
+
+    def _listen(self, seat: _Seat) -> None:
+        asked, seat.asked = seat.asked, None
+        if asked and not asked.exception():  # a loss shows in the worker's other call
+            seat.news = asked.result()
+            for level, note in seat.news.notes:
+                log.log(level, "%s", note)
+
+
+def places(nodes: list[dict[str, float]], device: str, is_native: bool) -> tuple[int, dict[str, Any]]:
+    """How many workers the nodes have room for, and what each asks of Ray."""
+    cards = sum(int(node.get("GPU", 0)) for node in nodes)
+    if cards and device in ("auto", "cuda"):
+        return cards, {"num_gpus": 1, "num_cpus": 0}
+    if device == "cuda":
+        raise UsageError("no cuda: the Ray cluster has no GPUs")
+    cpus = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    if not cpus:
+        raise StreamerError("the Ray cluster has no CPUs to work with: add a node to it")
+    each = min(cpus) if is_native else min(*cpus, CPUS_PER_WORKER)  # native mode uses every core by itself
+    return sum(count // each for count in cpus), {"num_cpus": each}

@@ -1,0 +1,1 @@
+"""Runs pictures or a clip through a method, and scores what comes out."""

@@ -1,0 +1,131 @@
+"""A whole evaluation: check the request, score every sample, and write the reports."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from streamer.cli.console import progress_bar, say
+from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.evaluation.methods import AsGiven
+from streamer.jobs.evaluation.samples import clip_samples, picture_samples
+from streamer.jobs.evaluation.sheet import Sheet
+from streamer.jobs.folder import UNREADABLE_PICTURE_SUFFIXES
+from streamer.jobs.summary import first_few
+from streamer.jobs.worker import is_picture
+from streamer.media.formats import Picture
+from streamer.models.evaluation.metrics import Resources, choose_metrics
+from streamer.models.evaluation.pairing import Pairing, pair_pictures
+from streamer.models.evaluation.report import Report
+from streamer.models.evaluation.scorer import Scorer
+from streamer.settings import Settings
+from streamer.sinks.picture import picture_format, write_picture
+from streamer.system.files import Inputs, check_input, check_output, completed, write_json
+
+MOST_NAMED = 5  # in one note
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Path
+    reference: Path | None
+    metrics: str
+    resources: Resources
+    config: str | None
+    json: Path | None
+    csv: Path | None
+    sheet: Path | None
+
+
+def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
+    """Raises once the reports are written, if anything that was asked for has no score."""
+    source, reference = request.source, request.reference
+    is_clip = _is_clip(source)
+    if reference and _is_clip(reference) != is_clip:
+        raise UsageError(f"{source} and {reference} must both be pictures, or both be video files")
+    if not is_clip:
+        settings.refuse(("start", "duration"), "is for video clips")
+    chosen = choose_metrics(request.metrics, reference is not None, is_clip)
+    pairing = Pairing() if is_clip else pair_pictures(source, reference)
+    _check_outputs(request, settings, pairing)
+
+    method, scorer, sheet = kind(settings), Scorer(chosen, request.resources), Sheet()
+    report = Report(source, reference, method.description, is_clip, list(scorer.measures), scorer.unavailable)
+    for name, reason in scorer.unavailable.items():
+        say(f"no {name}: {reason}")
+    if not report.metrics:
+        raise StreamerError("none of the metrics can be computed")
+
+    def complain(problem: str) -> None:
+        report.problems.append(problem)
+        say(problem)
+
+    for problem in pairing.problems:
+        complain(problem)
+    samples = (
+        clip_samples(source, reference, method, settings, complain)
+        if is_clip
+        else picture_samples(pairing.pairs, method, complain)
+    )
+    try:
+        with progress_bar(settings.quiet) as progress:
+            for sample in samples:
+                scores = scorer(sample.name, sample.result, sample.reference)
+                report.rows.append((sample.name, scores))
+                if request.sheet:
+                    sheet.add(sample, scores)
+                progress(source, len(report.rows), sample.share)
+    except av.FFmpegError as error:
+        raise StreamerError(explain(error)) from error
+    if not report.rows:
+        raise StreamerError(f"{source} has nothing that can be scored")
+
+    report.notes = [f"{reason}, so none for {_some(names, is_clip)}" for reason, names in scorer.gaps.items()]
+    if pairing.others:
+        report.notes.append(f"not pictures, so left out: {_some(pairing.others)}")
+    _deliver(report, sheet, request, settings)
+    counts = report.summary[-1][1]
+    if missing := [name for name, is_named in chosen.items() if is_named and not counts.get(name)]:
+        raise StreamerError(f"there are no scores for {', '.join(missing)}")
+    if report.problems:
+        raise StreamerError("the means leave out what is named above")
+
+
+def _is_clip(path: Path) -> bool:
+    check_input(path)
+    return path.is_file() and not is_picture(path) and path.suffix.lower() not in UNREADABLE_PICTURE_SUFFIXES
+
+
+def _check_outputs(request: Request, settings: Settings, pairing: Pairing) -> None:
+    read = [request.source, request.reference, request.config, request.resources.niqe_model, settings.model]
+    inputs = Inputs([*pairing.files, *(Path(path) for path in read if path)])
+    outputs = [path for path in (request.json, request.csv, request.sheet) if path]
+    if len({str(path.resolve()).casefold() for path in outputs}) < len(outputs):
+        raise UsageError("--json, --csv and --sheet each need a file of their own")
+    for path in outputs:
+        inputs.protect(path)
+        check_output(path, settings.overwrite)
+    if request.sheet:
+        picture_format(request.sheet)
+
+
+def _deliver(report: Report, sheet: Sheet, request: Request, settings: Settings) -> None:
+    """The files come first, so that a closed pipe does not cost them."""
+    if request.json:
+        write_json(request.json, report.as_json(), settings.overwrite)
+    if request.csv:
+        with completed(request.csv, settings.overwrite) as temporary:
+            report.write_csv(temporary)
+    if request.sheet:
+        with completed(request.sheet, settings.overwrite) as temporary:
+            write_picture(Picture(sheet.draw(report)), temporary)
+    if not settings.quiet:
+        encoding = sys.stdout.encoding  # a redirected Windows console lacks most letters
+        print(report.as_table().encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        for note in report.notes:
+            say(note)
+
+
+def _some(names: list[str], are_frames: bool = False) -> str:
+    return f"{len(names)} frames" if are_frames else first_few(names, MOST_NAMED)

@@ -1,0 +1,135 @@
+"""Many live jobs in one process, a thread each."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.live.feeds_file import FeedRequest
+from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob, place_of
+from streamer.jobs.live.monitor import Panel
+from streamer.jobs.live.throttle import Peers
+from streamer.jobs.worker import load_engine
+from streamer.media.address import is_address
+from streamer.settings import Settings
+from streamer.system.files import Inputs
+
+if TYPE_CHECKING:
+    from streamer.enhancement.engine import Engine
+
+log = logging.getLogger("streamer")
+
+RESTART_SECONDS = 30
+
+
+class Fleet:
+    """Making one checks the request and touches nothing."""
+
+    def __init__(self, requests: list[FeedRequest]) -> None:
+        peers = Peers()
+        self.members = [Member(request, peers) for request in requests]
+        self.panels = [member.panel for member in self.members]
+        _check_outputs(requests)
+
+    def prepare(self) -> None:
+        """Loads the networks. No source is tried yet, since a dead one would hold up the rest."""
+        engine = None
+        for member in self.members:
+            settings = member.request.settings
+            with _blamed_on(member.request):
+                engine = member.engine = engine.sibling(settings) if engine else load_engine(settings)
+            engine.warm_up()
+
+    def stop(self) -> None:
+        for member in self.members:
+            member.stop()
+
+    def run(self, report: Callable[[], None] = lambda: None) -> None:
+        """Runs until `stop`, Ctrl-C or the end of every feed, and calls `report` twice a second."""
+        try:
+            with suppress(KeyboardInterrupt):
+                for member in self.members:
+                    member.start()
+                for member in self.members:
+                    while not member.ended.wait(REVIEW_SECONDS):
+                        report()
+        finally:
+            self.stop()
+            for member in self.members:
+                member.ended.wait()
+
+
+class Member:
+    """One feed. A job outlives any fault of its source and outputs; after any other, there is a new job."""
+
+    engine: "Engine"
+
+    def __init__(self, request: FeedRequest, peers: Peers) -> None:
+        self.request, self._peers = request, peers
+        self.panel = Panel(request.name)
+        self.lost_recording = False
+        self._stopping, self.ended = threading.Event(), threading.Event()
+        self.ended.set()
+        with _blamed_on(request):
+            self._job = self._new_job(request.settings)
+
+    def start(self) -> None:
+        self.ended.clear()
+        threading.Thread(target=self._run, name=self.request.name, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._job.stop()
+
+    def _new_job(self, settings: Settings) -> LiveJob:
+        return LiveJob(self.request.source, None, settings, panel=self.panel, peers=self._peers)
+
+    def _run(self) -> None:
+        is_first = True
+        while not self._has_finished(is_first) and not self._stopping.wait(RESTART_SECONDS):
+            is_first = False
+        self.panel.has_ended = True
+        self.ended.set()
+
+    def _has_finished(self, is_first: bool) -> bool:
+        try:
+            if not is_first:  # `overwrite` would now replace what the job before this one recorded
+                again = {"overwrite": False, "strength": self._job.strength}
+                self._job = self._new_job(self.request.settings.model_copy(update=again))
+            if not self._stopping.is_set():
+                summary = self._job.run(self.engine)
+                self.panel.report(summary)
+                self.lost_recording |= summary.lost_recording
+            return True
+        except Exception as error:
+            # Only our own messages are known to hold no password.
+            is_ours = isinstance(error, StreamerError | MemoryError)
+            reason = explain(error) if is_ours else f"the feed failed with {type(error).__name__}"
+            log.error("%s: %s; starting it again in %d s", self.request.name, reason, RESTART_SECONDS)
+            self.panel.report_failure(reason)
+            self.lost_recording |= self._job.is_recording
+            return False
+
+
+@contextmanager
+def _blamed_on(request: FeedRequest) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{request.place}: {error}") from None
+
+
+def _check_outputs(requests: list[FeedRequest]) -> None:
+    """Each job has checked its own, but knows nothing of the others."""
+    inputs = Inputs(Path(name) for request in requests for name in request.read_files)
+    owners: dict[str, str] = {}
+    for request in requests:
+        with _blamed_on(request):
+            for output in filter(None, [*request.settings.also, request.settings.stats]):
+                if not is_address(output):
+                    inputs.protect(Path(output))
+                if (owner := owners.setdefault(place_of(output), request.name)) != request.name:
+                    raise UsageError(f"it has an output that {owner!r} has too")

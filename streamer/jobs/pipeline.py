@@ -1,0 +1,199 @@
+"""Capture, enhance and encode, each on its own thread, joined by bounded queues."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from streamer.media.frame import Frame
+
+QUEUED_FRAMES = 3
+QUEUED_ITEMS = 256
+REPORT_SECONDS = 0.1
+LIVE_STOP_SECONDS = 0.1
+
+# A frame, or anything that travels beside the frames unchanged, such as a packet of sound.
+Item = Any
+
+
+class Processor(Protocol):
+    """The middle stage. It may keep frames in flight, and gives them back in order."""
+
+    def submit(self, frame: Frame) -> list[Frame]:
+        """Take a frame, and return those that are finished."""
+
+    def drain(self) -> list[Frame]:
+        """Wait for every frame in flight."""
+
+
+@dataclass
+class Figures:
+    """What a run has done so far."""
+
+    frames: int = 0
+    dropped: int = 0  # ahead of the processor, in a live run
+    media_seconds: float = 0.0  # from the first frame written to the last
+    busy_seconds: dict[str, float] = field(
+        default_factory=lambda: {"capture": 0.0, "enhance": 0.0, "encode": 0.0}
+    )
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.busy_seconds[stage] += time.perf_counter() - started
+
+
+class Channel:
+    """A queue between two stages. Frames are large, so they have a tighter bound than the rest.
+
+    When it is full the writer waits, unless it is live: then the oldest item makes way.
+    """
+
+    def __init__(self, is_live: bool = False, most_frames: int = QUEUED_FRAMES) -> None:
+        self._is_live, self._most_frames = is_live, most_frames
+        self.dropped = 0  # frames
+        self._items: deque[Item] = deque()
+        self._frames = 0
+        self._is_closed = False
+        self._changed = threading.Condition()
+
+    def put(self, item: Item) -> bool:
+        """Add `item`. False means that nobody will read it."""
+        with self._changed:
+            if self._is_live:
+                self._make_room(item)
+            else:
+                self._changed.wait_for(lambda: self._is_closed or self._has_room())
+            if self._is_closed:
+                return False
+            self._items.append(item)
+            self._frames += isinstance(item, Frame)
+            self._changed.notify_all()
+            return True
+
+    def __iter__(self) -> Iterator[Item]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._items or self._is_closed)
+                if not self._items:
+                    return
+                item = self._items.popleft()
+                self._frames -= isinstance(item, Frame)
+                self._changed.notify_all()
+            yield item
+
+    @property
+    def has_frames(self) -> bool:
+        return self._frames > 0
+
+    def close(self, discard: bool = False) -> None:
+        """Take no more. The reader still gets what is queued, unless that is discarded."""
+        with self._changed:
+            self._is_closed = True
+            if discard:
+                self._items.clear()
+                self._frames = 0
+            self._changed.notify_all()
+
+    def _has_room(self) -> bool:
+        return self._frames < self._most_frames and len(self._items) < QUEUED_ITEMS
+
+    def _make_room(self, item: Item) -> None:
+        if isinstance(item, Frame) and self._frames >= self._most_frames:
+            oldest = next(index for index, queued in enumerate(self._items) if isinstance(queued, Frame))
+        elif len(self._items) >= QUEUED_ITEMS:
+            oldest = 0
+        else:
+            return
+        if isinstance(self._items[oldest], Frame):
+            self._frames, self.dropped = self._frames - 1, self.dropped + 1
+        del self._items[oldest]
+
+
+def run_pipeline(
+    items: Generator[Item, None, None],
+    processor: Processor,
+    write: Callable[[Item], None],
+    report: Callable[[Figures], None] = lambda figures: None,
+    is_live: bool = False,
+) -> Figures:
+    """Pass `items` through `processor` to `write`, and call `report` now and then on this thread.
+
+    An error in any stage, or an interruption here, stops them all and is raised once they have ended.
+    A live run drops the frames that it has no time for, and leaves a blocked stage to end by itself.
+    """
+    captured, enhanced = Channel(is_live), Channel()
+    figures = Figures()
+    errors: list[BaseException] = []
+
+    def capture() -> None:
+        with closing(items):
+            while True:
+                with figures.timing("capture"):
+                    item = next(items, None)
+                if item is None or not captured.put(item):
+                    break
+                figures.dropped = captured.dropped
+        captured.close()
+
+    def enhance() -> None:
+        for item in captured:
+            with figures.timing("enhance"):
+                finished = processor.submit(item) if isinstance(item, Frame) else [item]
+                if is_live and not captured.has_frames:
+                    finished = finished + processor.drain()
+            for result in finished:
+                enhanced.put(result)
+        with figures.timing("enhance"):
+            finished = processor.drain()
+        for result in finished:
+            enhanced.put(result)
+        enhanced.close()
+
+    def encode() -> None:
+        first_time = None
+        for item in enhanced:
+            with figures.timing("encode"):
+                write(item)
+            if isinstance(item, Frame):
+                first_time = item.time if first_time is None else first_time
+                figures.frames += 1
+                figures.media_seconds = float(item.time - first_time)
+
+    def stop() -> None:
+        enhanced.close(discard=True)
+        captured.close(discard=True)
+
+    def start(stage: Callable[[], None]) -> threading.Event:
+        # Not Thread.join: after Ctrl-C interrupts it, Python 3.11 takes a running thread for ended.
+        ended = threading.Event()
+
+        def guarded() -> None:
+            try:
+                stage()
+            except BaseException as error:
+                errors.append(error)
+                stop()
+            finally:
+                ended.set()
+
+        threading.Thread(target=guarded, name=stage.__name__, daemon=is_live).start()
+        return ended
+
+    endings = []
+    try:
+        for stage in (encode, enhance, capture):
+            endings.append(start(stage))
+        while not endings[0].wait(REPORT_SECONDS):
+            report(figures)
+    finally:
+        stop()
+        for ended in endings:
+            ended.wait(LIVE_STOP_SECONDS if is_live else None)
+    if errors:
+        raise errors[0]
+    return figures

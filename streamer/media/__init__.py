@@ -1,0 +1,1 @@
+"""The frame, addresses, and all else that sources, sinks and the enhancement share."""

@@ -1,0 +1,75 @@
+"""Passing pixels and paths to and from FFmpeg's libraries."""
+
+import errno
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange, Interpolation
+
+from streamer.errors import Rejected, Unavailable
+from streamer.media.address import Address
+from streamer.media.frame import Colour, Planes
+
+# Dark footage lives in a few code values, which swscale's default rounding would shift.
+ACCURATE = (
+    Interpolation.BICUBIC
+    | Interpolation.ACCURATE_RND
+    | Interpolation.FULL_CHR_H_INT
+    | Interpolation.FULL_CHR_H_INP
+)
+SUBSAMPLINGS = {(2, 2): "420", (1, 2): "422", (1, 1): "444"}  # by `Frame.chroma_steps`
+DEPTHS = (8, 9, 10, 12, 14, 16)
+
+
+def file_url(path: Path) -> str:
+    """Without the scheme, FFmpeg takes whatever precedes a colon for a protocol."""
+    return f"file:{path.absolute()}"
+
+
+def planar_format(subsampling: str, bits: int) -> str:
+    return f"yuv{subsampling}p" + (f"{bits}le" if bits > 8 else "")
+
+
+def colour_range(colour: Colour) -> ColorRange:
+    return ColorRange.JPEG if colour.full_range else ColorRange.MPEG
+
+
+def view_planes(picture: av.VideoFrame) -> Planes:
+    """The planes of a planar YUV picture, on its own memory."""
+    dtype = np.uint8 if picture.format.components[0].bits == 8 else np.uint16
+    y, cb, cr = (
+        np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[:, : plane.width]
+        for plane in picture.planes[:3]
+    )
+    return y, cb, cr
+
+
+def wrap_planes(planes: Planes, pixel_format: str, colour: Colour) -> av.VideoFrame:
+    """A picture on the memory of `planes`, whose size must be even."""
+    picture = av.VideoFrame.from_dlpack(planes, pixel_format)
+    picture.colorspace, picture.color_range = colour.matrix, colour_range(colour)
+    return picture
+
+
+def next_packet(container: InputContainer) -> av.Packet:
+    """`demux` keeps hold of its last packet, and leaks if it is dropped without being closed."""
+    with closing(container.demux()) as packets:  # type: ignore[type-var]
+        return next(packets)
+
+
+def network_failure(address: Address, error: av.FFmpegError) -> Unavailable:
+    """Raise this `from None`: FFmpeg's own error spells out the address, password and all."""
+    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+        return Rejected(f"{address} rejected the user name or password")
+    if isinstance(error, av.HTTPNotFoundError):
+        return Unavailable(f"{address} has no stream at that path")
+    if isinstance(error, av.ExitError | av.InvalidDataError | TimeoutError):
+        return Unavailable(f"{address} does not answer, or not with video")
+    if error.errno == errno.EIO and address.scheme == "rtmp":  # it has no way to say which
+        return Unavailable(f"{address} is unknown or hung up: check the host, the path and the password")
+    if error.errno == errno.EIO and address.scheme.endswith("s"):
+        return Unavailable(f"{address} is unreachable, or its certificate is not trusted (see --insecure)")
+    return Unavailable(f"{address} is unreachable: {error.strerror}")

@@ -1,0 +1,65 @@
+"""Changes to a frame's shape that need no resampling."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from streamer.jobs.pipeline import Processor
+from streamer.media.formats import Orientation, VideoFormat
+from streamer.media.frame import Frame
+
+
+def even(length: int) -> int:
+    return length + length % 2
+
+
+def padded_to_even(frame: Frame) -> Frame:
+    """Repeat the last row or column of an odd size, which 4:2:0 encoders refuse."""
+    if frame.width % 2 == frame.height % 2 == 0:
+        return frame
+    # Subsampled chroma is rounded up already. A single row or column may be either, and is taken as whole.
+    y, cb, cr = (
+        np.pad(
+            plane,
+            [
+                (0, own % 2 * (own == luma))
+                for own, luma in zip(plane.shape, frame.planes[0].shape, strict=True)
+            ],
+            "edge",
+        )
+        for plane in frame.planes
+    )
+    if y.shape[0] > cb.shape[0] and y.shape[1] == cb.shape[1]:  # there is no 4:4:0
+        cb, cr = cb[:, ::2].copy(), cr[:, ::2].copy()
+    return replace(frame, planes=(y, cb, cr))
+
+
+class SideBySide:
+    """A processor that shows each input to the left of its result, whichever way up they are stored."""
+
+    def __init__(self, processor: Processor, orientation: Orientation) -> None:
+        self._processor = processor
+        self._orientation = orientation
+        self._inputs: deque[Frame] = deque()
+
+    @staticmethod
+    def format_for(video: VideoFormat) -> VideoFormat:
+        if video.orientation.transposes:
+            return replace(video, height=2 * even(video.height))
+        return replace(video, width=2 * even(video.width))
+
+    def submit(self, frame: Frame) -> list[Frame]:
+        self._inputs.append(frame)
+        return [self._joined(result) for result in self._processor.submit(frame)]
+
+    def drain(self) -> list[Frame]:
+        return [self._joined(result) for result in self._processor.drain()]
+
+    def _joined(self, result: Frame) -> Frame:
+        halves = [padded_to_even(frame).planes for frame in (self._inputs.popleft(), result)]
+        if self._orientation.flips_columns:
+            halves.reverse()
+        axis = 0 if self._orientation.transposes else 1
+        y, cb, cr = (np.concatenate(pair, axis) for pair in zip(*halves, strict=True))
+        return replace(result, planes=(y, cb, cr))

@@ -1,1 +1,0 @@
-"""Live feeds on the web, and many of them in one process."""

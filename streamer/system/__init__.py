@@ -1,0 +1,1 @@
+"""What is asked of the machine: files, cores, child processes and compiled code."""

@@ -1,0 +1,1 @@
+"""The web server: who may ask, what each URL answers, and the page."""

@@ -1,0 +1,145 @@
+"""The file of feeds as people write it, and what the command refuses."""
+
+import shlex
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from streamer.cli import main
+from streamer.enhancement import engine
+from streamer.jobs.live.feeds_file import read_feeds
+from streamer.jobs.live.supervisor import Fleet
+from streamer.settings import PRESETS
+from tests.support.clips import contents
+from tests.support.rig import SECRET
+
+pytestmark = pytest.mark.usefixtures("here")
+
+FEED = f"rtsp://cam:{SECRET}@127.0.0.1:9/in"
+TEXT = f"""\
+defaults: {{config: surveillance, strength: 0.9, crf: 30}}
+feeds:
+  entrée:
+    source: {FEED}
+    config: gentle
+    denoise: 0
+    outputs: one.mp4
+    also: two.mp4
+  yard: {FEED}
+"""
+
+
+def read(data):
+    Path("feeds.yaml").write_bytes(data)
+    return read_feeds(Path("feeds.yaml"))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [TEXT.encode(), TEXT.encode("utf-8-sig"), TEXT.encode("utf-16"), TEXT.replace("\n", "\r\n").encode()],
+)
+def test_a_feed_wins_over_its_config_and_both_over_the_defaults(data):
+    entry, yard = read(data)
+    assert (entry.name, entry.source, entry.settings.also) == ("entrée", FEED, ("one.mp4", "two.mp4"))
+    chosen = [(s.strength, s.denoise, s.smoothing, s.crf) for s in (entry.settings, yard.settings)]
+    assert chosen == [(0.6, 0, 3, 30), (0.9, 1.4, 3, 30)]
+
+
+def test_names_stay_as_typed():
+    names = ["1", "01", "1.10", "no", "on", "null", "2026-01-01"]
+    text = "feeds:\n" + "".join(f"  {name}: {FEED}\n" for name in names)
+    assert [request.name for request in read(text.encode())] == names
+
+
+def test_the_example_is_accepted_and_is_no_preset(monkeypatch):
+    monkeypatch.setenv("PORCH_PASSWORD", SECRET)
+    assert len(Fleet(read_feeds(PRESETS / "feeds/example.yaml")).members) == 3
+    assert not any("feeds:" in path.read_text() for path in PRESETS.glob("*.yaml"))
+
+
+def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch):
+    loaded, load = [], engine.load_weights
+    monkeypatch.setattr(engine, "load_weights", lambda model: loaded.append(model) or load(model))
+    monkeypatch.setattr(engine.Engine, "warm_up", lambda _: None)
+    text = "defaults: {camera: 70}\nfeeds: {a: {strength: .2}, b: {model: fcanet}, c: {mode: native}}"
+    fleet = Fleet(read(text.encode()))
+    fleet.prepare()
+    a, b, c = (member.engine for member in fleet.members)
+    assert loaded == ["dadnet", "fcanet"] and "fcanet" in b.description and "native" in c.description
+    assert [each.open_feed().planner.strength for each in (a, b, c)] == [0.2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "names no feeds"),
+        ("feeds:\n- FEED", "names no feeds"),
+        ("feeds:\n  a: FEED\nstrength: 1", "line 3: unknown setting 'strength'"),
+        ("feeds:\n  a: FEED\n  a: FEED", "line 3: 'a' is set twice"),
+        ("feeds:\n  a:", "line 2: feed 'a' needs a `source`"),
+        ("feeds:\n  FEED:", "name should be"),
+        ('feeds:\n  "a\\nb": FEED', "name should be"),
+        ("feeds:\n  a: in.mp4", "a live feed's address"),
+        (f"feeds:\n  a: cam:{SECRET}@127.0.0.1:9/in", "written like"),
+        ("feeds:\n  a: [FEED]", "source"),
+        ("feeds:\n  a: rtsp://a:{NOT_SET_ANYWHERE}@127.0.0.1:9/in", "feed 'a': an address names"),
+        (
+            "feeds:\n  a:\n    source: FEED\n    output: a.mp4",
+            "line 4: unknown setting 'output'; did you mean",
+        ),
+        ("feeds:\n  a:\n    source: FEED\n    strength: 2", "line 4: strength"),
+        ("feeds:\n  a:\n    source: FEED\n    camera: 70", "either --camera"),
+        ("feeds:\n  a:\n    source: FEED\n    port: 80", "`port` is not a setting of a feed"),
+        ("feeds:\n  a:\n    source: FEED\n    config: soft", "unknown config"),
+        ("feeds:\n  a:\n    source: FEED\n    outputs: nowhere/a.mp4", "no folder"),
+        ("feeds:\n  a:\n    source: FEED\n    stats: feeds.yaml", "is an input"),
+        ("defaults:\n  crf: 99\nfeeds:\n  a: FEED", "line 2: crf"),
+        ("defaults: {also: a.mp4}\nfeeds:\n  a: FEED\n  b: FEED", "feed 'b': it has an output that 'a' has"),
+    ],
+)
+def test_a_mistake_gets_one_line_without_the_password(text, message, capsys):
+    Path("feeds.yaml").write_text(text.replace("FEED", FEED))
+    assert main(["serve", "feeds.yaml", "--port", "0"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and SECRET not in line and len(contents(Path())) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "token", "message"),
+    [
+        ("serve missing.yaml", "", "is not a file"),
+        (f"serve {FEED}", "", "is not a file"),
+        ("serve feeds.yaml --port 70000", "", "65535"),
+        ("serve feeds.yaml --host ''", "", "host"),
+        ("serve feeds.yaml --host 0.0.0.0", "", "needs a token"),
+        ("serve feeds.yaml --host ::", " ", "needs a token"),
+        ("serve feeds.yaml", "short", "16 or more"),
+        (f"{FEED} --web --host 0.0.0.0", "", "needs a token"),
+        (f"{FEED} out.mp4 --port 80", "", "add --web"),
+        ("in.mp4 out.mp4 --web", "", "--web is for cameras"),
+    ],
+)
+def test_a_bad_command_is_refused_before_anything_listens(command, token, message, capsys, monkeypatch):
+    monkeypatch.setenv("STREAMER_TOKEN", token)
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it listened"))
+    Path("feeds.yaml").write_text(f"feeds:\n  a: {FEED}")
+    assert main(shlex.split(command)) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and SECRET not in line
+
+
+def test_a_port_in_use_is_named(capsys):
+    Path("feeds.yaml").write_text(f"feeds:\n  a: {FEED}")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert main(["serve", "feeds.yaml", "--port", str(port)]) == 1
+    assert f"cannot listen on port {port}" in capsys.readouterr().err
+
+
+def test_help_does_not_load_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "streamer", "serve", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--port" in done.stdout and "pydantic" in done.stderr and "torch" not in done.stderr

@@ -1,0 +1,84 @@
+"""`streamer serve` on threads of this process, with a stand-in for the network, and its clients."""
+
+import io
+import json
+import threading
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import numpy as np
+import yaml
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamer.jobs.live.feeds_file import read_feeds
+from streamer.jobs.live.supervisor import Fleet
+from streamer.web.server import WebServer
+from tests.support.clips import StandInEngine
+from tests.support.rig import PATIENCE, eventually, free_ports
+
+TOKEN = "a+token/of-16=or&more"
+
+
+def feeds_file(**feeds):
+    Path("feeds.yaml").write_text(yaml.safe_dump({"feeds": feeds}, sort_keys=False))
+    return Path("feeds.yaml")
+
+
+def grey(jpeg):
+    return np.asarray(Image.open(io.BytesIO(jpeg)).convert("L"))
+
+
+class Client:
+    def __init__(self, port):
+        self.port, self.url = port, f"http://127.0.0.1:{port}"
+
+    def ask(self, path, method="GET", body=None, headers=None):
+        """Of a stream, only the head is read."""
+        connection = HTTPConnection("127.0.0.1", self.port, PATIENCE)
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            data = response.read() if response.length else b""
+            return SimpleNamespace(code=response.status, headers=response.headers, data=data)
+        finally:
+            connection.close()
+
+    def status(self, name):
+        return SimpleNamespace(**json.loads(self.ask(f"/feeds/{quote(name, safe='')}.json").data))
+
+    def reaches(self, state, *names):
+        eventually(lambda: all(self.status(name).state == state for name in names))
+
+    def gets_more(self, name, count=10):
+        target = self.status(name).frames + count
+        eventually(lambda: self.status(name).frames >= target)
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.ask("/metrics").data.decode())
+        samples = [sample for family in families for sample in family.samples]
+        (value,) = (
+            each.value for each in samples if (each.name, each.labels) == (f"streamer_{name}", labels)
+        )
+        return value
+
+
+class Served(Client):
+    def __init__(self, feeds, engines=None):
+        super().__init__(*free_ports(1))
+        self.fleet = Fleet(read_feeds(feeds_file(**feeds)))
+        self.panels = {panel.name: panel for panel in self.fleet.panels}
+        for member in self.fleet.members:
+            member.engine = (engines or {}).get(member.panel.name) or StandInEngine(strength=1)
+        self._stack = ExitStack()
+        self._stack.enter_context(WebServer(self.fleet.panels, "127.0.0.1", self.port).running())
+        thread = threading.Thread(target=self.fleet.run)
+        thread.start()
+        self._stack.callback(thread.join)
+        self._stack.callback(self.fleet.stop)
+
+    def kill(self):
+        self._stack.close()
