@@ -8,7 +8,7 @@ from streamer.errors import UsageError
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` takes an NVIDIA card if there is one. A device that is named must exist."""
+    """`auto` takes an NVIDIA GPU if there is one. A device that is named must exist."""
     if name == "auto":
         try:
             return choose_device("cuda" if torch.cuda.is_available() else "cpu")
@@ -23,13 +23,13 @@ def choose_device(name: str) -> torch.device:
         if not torch.backends.cuda.is_built():
             raise UsageError(f"no {name}: this torch was built without CUDA; install one from pytorch.org")
         if (device.index or 0) >= (count := torch.cuda.device_count()):
-            raise UsageError(f"no {name}: torch sees {count} NVIDIA cards; check the driver with nvidia-smi")
+            raise UsageError(f"no {name}: torch sees {count} NVIDIA GPUs; check the driver with nvidia-smi")
         try:
             torch.ones(1, device=device).add(1).item()
-        except RuntimeError as error:  # torch lists old cards that its build has no kernels for
+        except RuntimeError as error:  # torch lists old GPUs that its build has no kernels for
             reason = str(error).partition("\n")[0]
             raise UsageError(
-                f"no usable {name} ({reason}); an older card needs an older CUDA build of torch"
+                f"no usable {name} ({reason}); an older GPU needs an older CUDA build of torch"
             ) from None
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UsageError("no mps: it needs a Mac with Apple silicon")

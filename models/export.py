@@ -14,7 +14,7 @@ from streamer.system.files import Inputs, check_output, completed
 
 if TYPE_CHECKING:
     from streamer.models.network import Network
-    from streamer.models.storage import Card
+    from streamer.models.storage import ModelCard
 
 OPSET = 18
 TRACED_SHAPE = (2, 3, 45, 70)  # no free axis is 1 or equals another, which torch would take for a rule
@@ -59,7 +59,7 @@ def main(arguments: list[str]) -> None:
     )
 
 
-def to_onnx(network: "Network", card: "Card") -> bytes:
+def to_onnx(network: "Network", card: "ModelCard") -> bytes:
     import onnx_ir
     import torch
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass

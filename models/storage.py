@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 
 
-class Card(Schema):
+class ModelCard(Schema):
     """What a weights file says about itself."""
 
     architecture: Architecture
@@ -24,14 +24,14 @@ class Card(Schema):
     training: dict[str, Any]
 
 
-def save_weights(path: Path, network: Network, card: Card) -> None:
+def save_weights(path: Path, network: Network, card: ModelCard) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     metadata = {"streamer_format": str(FORMAT_VERSION), "card": card.model_dump_json()}
     with completed(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
-def load_weights(model: str | Path) -> tuple[Network, Card]:
+def load_weights(model: str | Path) -> tuple[Network, ModelCard]:
     """Load shipped weights by name, or any file made by `streamer train`, ready to run."""
     path = find_file(model, SHIPPED, ".safetensors", "model")
     try:
@@ -39,7 +39,7 @@ def load_weights(model: str | Path) -> tuple[Network, Card]:
             metadata = file.metadata() or {}
         if int(metadata["streamer_format"]) > FORMAT_VERSION:
             raise UsageError(f"{path} was made by a newer streamer: upgrade to use it")
-        card = Card.parse(json.loads(metadata["card"]), origin=path)
+        card = ModelCard.parse(json.loads(metadata["card"]), origin=path)
         network = Network(card.architecture)
         network.load_state_dict(safetensors.torch.load_file(path))
     except (SafetensorError, KeyError, RuntimeError, json.JSONDecodeError):

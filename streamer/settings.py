@@ -51,7 +51,7 @@ class Settings(Schema):
     device: str = option("auto", "where to compute", "auto|cpu|cuda[:N]|mps")
     accelerate: bool = option(
         False,
-        "on an NVIDIA card: compiled kernels, half precision, NVDEC and NVENC; no card has run this yet",
+        "on an NVIDIA GPU: compiled kernels, half precision, NVDEC and NVENC; no GPU has run this yet",
     )
 
     codec: str | None = option(
@@ -141,8 +141,8 @@ class Settings(Schema):
         return Fraction(str(self.start)), None if self.duration is None else Fraction(str(self.duration))
 
     @property
-    def codec_card(self) -> str | None:
-        """The number of the NVIDIA card whose decoder and encoder are to be tried, if any."""
+    def codec_gpu(self) -> str | None:
+        """The number of the NVIDIA GPU whose decoder and encoder are to be tried, if any."""
         kind, _, number = self.device.partition(":")
         return (number or "0") if self.accelerate and kind in ("auto", "cuda") else None
 

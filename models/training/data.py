@@ -22,7 +22,7 @@ SAME_SCENE = 0.7  # correlation between two well-lit pictures
 ROWS_AT_ONCE = 1024  # of the matrix of correlations
 
 
-class Corpus:
+class TrainingData:
     """The examples of each data set, split into training and validation."""
 
     def __init__(

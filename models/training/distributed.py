@@ -1,4 +1,4 @@
-"""The processes that `torchrun` starts. Without it, a team of one."""
+"""The processes that `torchrun` starts. Without it, a group of one."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -33,7 +33,7 @@ class Team:
         return values[0]
 
     def own_part(self, pictures: Tensor) -> Tensor:
-        """Sharing one batch keeps a recipe's meaning whatever the size of the team."""
+        """Sharing one batch keeps a recipe's meaning whatever the size of the group."""
         return pictures.chunk(self.size)[self.rank].to(self.device)
 
     def averaging_gradients(self, network: nn.Module) -> nn.Module:
@@ -41,15 +41,15 @@ class Team:
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[Team]:
+def joined(device: torch.device) -> Iterator[ProcessGroup]:
     if "TORCHELASTIC_RUN_ID" not in os.environ:
-        yield Team(device)
+        yield ProcessGroup(device)
         return
     if device.type == "cuda":
         device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, dist.get_rank(), dist.get_world_size())
+        yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())
     finally:
         dist.destroy_process_group()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from streamer.errors import StreamerError, UsageError
 from streamer.models.network import Architecture, Network
-from streamer.models.training.distributed import Team
+from streamer.models.training.distributed import ProcessGroup
 from streamer.models.training.losses import SSIM_WINDOW, weighted_loss
 from streamer.models.training.recipe import Recipe
 from streamer.models.training.views import Batch
@@ -33,20 +33,22 @@ def learning_rate(recipe: Recipe, step: int, steps: int) -> float:
 class Learner:
     """A network and its optimiser, as a checkpoint left them."""
 
-    def __init__(self, recipe: Recipe, checkpoint: dict[str, Any], team: Team, compiled: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, checkpoint: dict[str, Any], group: ProcessGroup, compiled: bool
+    ) -> None:
         for view in recipe.views:
-            if view.batch % team.size:
-                raise UsageError(f"a batch of {view.batch} cannot be shared evenly by {team.size} processes")
+            if view.batch % group.size:
+                raise UsageError(f"a batch of {view.batch} cannot be shared evenly by {group.size} processes")
             if recipe.loss.ssim and min(view.size) <= SSIM_WINDOW // 2:
                 raise UsageError(f"the ssim loss needs views of more than {SSIM_WINDOW // 2} pixels a side")
-        self._recipe, self._team = recipe, team
-        self.is_mixed = recipe.mixed_precision and has_fast_bfloat16(team.device)
+        self._recipe, self._group = recipe, group
+        self.is_mixed = recipe.mixed_precision and has_fast_bfloat16(group.device)
         self.network = Network(recipe.network or Architecture.parse(checkpoint["architecture"]))
-        self.network.to(team.device).load_state_dict(checkpoint["network"])
+        self.network.to(group.device).load_state_dict(checkpoint["network"])
         self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=recipe.weight_decay)
         if checkpoint["step"]:
             self.optimizer.load_state_dict(checkpoint["optimizer"])
-        self._shared = team.averaging_gradients(self.network)
+        self._shared = group.averaging_gradients(self.network)
         if compiled:
             torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
         self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
@@ -61,7 +63,7 @@ class Learner:
         self.optimizer.param_groups[0]["lr"] = rate
         self.optimizer.zero_grad()
         try:
-            loss = self._loss(*map(self._team.own_part, batch))
+            loss = self._loss(*map(self._group.own_part, batch))
             loss.backward()
         except torch._dynamo.exc.TorchDynamoException as error:
             reason = str(error).strip().partition("\n")[0]

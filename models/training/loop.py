@@ -13,9 +13,9 @@ import torch
 
 from streamer.errors import UsageError
 from streamer.models.devices import describe_device
-from streamer.models.training.checkpointer import Keeper, check_finite
-from streamer.models.training.data import Corpus
-from streamer.models.training.distributed import Team, joined
+from streamer.models.training.checkpointer import Checkpointer, check_finite
+from streamer.models.training.data import TrainingData
+from streamer.models.training.distributed import ProcessGroup, joined
 from streamer.models.training.learner import Learner, learning_rate
 from streamer.models.training.recipe import Recipe
 from streamer.models.training.run import Run
@@ -59,49 +59,49 @@ def train(
     """
     called = time.monotonic()
     with ExitStack() as stack:
-        team, run = stack.enter_context(joined(device)), Run(folder, recipe)
-        if team.leads:
+        group, run = stack.enter_context(joined(device)), Run(folder, recipe)
+        if group.leads:
             stack.enter_context(run.claimed())
         else:
             report = show = _ignore
-        saved = team.from_leader(run.load() if team.leads else {})
+        saved = group.from_leader(run.load() if group.leads else {})
         if saved["step"]:
             report(f"resuming after step {saved['step']}")
-        learner = Learner(recipe, saved, team, compiled)
-        corpus = Corpus(recipe, data, cache_gb, show)
-        if saved["step"] and saved.get("pictures", corpus.fingerprint) != corpus.fingerprint:
+        learner = Learner(recipe, saved, group, compiled)
+        datasets = TrainingData(recipe, data, cache_gb, show)
+        if saved["step"] and saved.get("pictures", datasets.fingerprint) != datasets.fingerprint:
             raise UsageError(
                 f"the pictures have changed since {folder} began, and so would the split: "
                 "put them back, or start_from its weights with another --out"
             )
-        if team.from_leader(corpus.fingerprint) != corpus.fingerprint:
+        if group.from_leader(datasets.fingerprint) != datasets.fingerprint:
             raise UsageError(f"{data} does not hold the same pictures on every machine")
-        check_memory(learner.network, corpus, team.device)
-        logging.getLogger("streamer").info(_plan(learner, corpus, team))
-        steps = range(saved["step"] + 1, corpus.steps + 1)
-        keeper = Keeper(run, learner, corpus, saved["best_db"], saved["seconds"], report)
-        if team.leads:
+        check_memory(learner.network, datasets, group.device)
+        logging.getLogger("streamer").info(_plan(learner, datasets, group))
+        steps = range(saved["step"] + 1, datasets.steps + 1)
+        checkpointer = Checkpointer(run, learner, datasets, saved["best_db"], saved["seconds"], report)
+        if group.leads:
             if tensorboard:
                 from streamer.models.training.curves import Curves
 
-                keeper.curves = stack.enter_context(Curves(folder / "tensorboard", steps.start))
-            keeper.save(saved["step"])
+                checkpointer.curves = stack.enter_context(Curves(folder / "tensorboard", steps.start))
+            checkpointer.save(saved["step"])
 
         times: deque[float] = deque(maxlen=PACE_STEPS)
-        for step, batch in zip(steps, corpus.batches(steps, workers), strict=True):
-            rate = learning_rate(recipe, step, corpus.steps)
+        for step, batch in zip(steps, datasets.batches(steps, workers), strict=True):
+            rate = learning_rate(recipe, step, datasets.steps)
             loss = learner.learn(batch, rate)
             check_finite(loss, step, run)
-            if team.leads:
-                keeper.after(step, loss, rate)
+            if group.leads:
+                checkpointer.after(step, loss, rate)
             times.append(time.monotonic())
-            show(f"step {step}/{corpus.steps}, loss {loss:.4f}{_time_to_go(times, corpus.steps - step)}")
-            if minutes is None or step == corpus.steps:
+            show(f"step {step}/{datasets.steps}, loss {loss:.4f}{_time_to_go(times, datasets.steps - step)}")
+            if minutes is None or step == datasets.steps:
                 continue
-            if team.from_leader(time.monotonic() >= called + 60 * minutes):
-                if team.leads:
-                    keeper.save(step)  # unvalidated, or pausing could change which weights are kept
-                report(f"out of time after step {step}/{corpus.steps}: run it again to go on")
+            if group.from_leader(time.monotonic() >= called + 60 * minutes):
+                if group.leads:
+                    checkpointer.save(step)  # unvalidated, or pausing could change which weights are kept
+                report(f"out of time after step {step}/{datasets.steps}: run it again to go on")
                 break
     return run.best if run.best.exists() else run.last
 
@@ -113,12 +113,12 @@ def _time_to_go(times: deque[float], steps_left: int) -> str:
     return f", {timedelta(seconds=round(seconds))} to go at this pace"
 
 
-def _plan(learner: Learner, corpus: Corpus, team: Team) -> str:
-    trained, held = (sum(map(len, sets)) for sets in (corpus.training, corpus.validation))
+def _plan(learner: Learner, datasets: TrainingData, group: ProcessGroup) -> str:
+    trained, held = (sum(map(len, sets)) for sets in (datasets.training, datasets.validation))
     parameters = sum(parameter.numel() for parameter in learner.network.parameters())
     return (
-        f"training {parameters:,} parameters for {corpus.steps} steps on {trained} pictures, "
-        f"with {held} held out, on {describe_device(team.device)}"
-        f"{f' in {team.size} processes' if team.size > 1 else ''}, "
+        f"training {parameters:,} parameters for {datasets.steps} steps on {trained} pictures, "
+        f"with {held} held out, on {describe_device(group.device)}"
+        f"{f' in {group.size} processes' if group.size > 1 else ''}, "
         f"in {'bfloat16' if learner.is_mixed else 'float32'}"
     )

@@ -24,7 +24,7 @@ Problems = defaultdict[str, list[str]]  # each kind, and the files that have it
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class StoredImage:
     """A picture that has been read once. Its pixels are kept if there was room."""
 
     source: Source
@@ -44,8 +44,8 @@ class Shot:
 
 @dataclass(frozen=True)
 class Example:
-    high: Shot
-    low: Shot | None
+    high: StoredImage
+    low: StoredImage | None
     dataset: Dataset
 
 
@@ -66,13 +66,13 @@ def load_examples(
         for path in pair
         if path
     ]
-    shots = _survey(list(dict.fromkeys(sources)), cache_bytes, problems, show)
+    images = _survey(list(dict.fromkeys(sources)), cache_bytes, problems, show)
     sets: list[list[Example]] = []
     for dataset, pairs in zip(datasets, listed, strict=True):
         sets.append([])
         for high_path, low_path in pairs:
-            high = shots.get((high_path, dataset.longest_side))
-            low = shots.get((low_path, dataset.longest_side)) if low_path else None
+            high = images.get((high_path, dataset.longest_side))
+            low = images.get((low_path, dataset.longest_side)) if low_path else None
             if not high:
                 continue
             if np.less(high.size, least_size).any():
@@ -144,9 +144,9 @@ def _some(names: Iterable[str]) -> str:
 
 def _survey(
     sources: list[Source], cache_bytes: float, problems: Problems, show: Callable[[str], None]
-) -> dict[Source, Shot]:
+) -> dict[Source, StoredImage]:
     """Batches are drawn evenly, so keeping the first pictures that fit does as well as any cache."""
-    shots = {}
+    images = {}
     with ThreadPoolExecutor(READERS) as pool:
         for start in range(0, len(sources), AT_ONCE):
             show(f"checking picture {start + 1} of {len(sources)}")
@@ -160,8 +160,8 @@ def _survey(
                 thumbnail = np.asarray(picture.convert("F").resize((24, 16), Image.Resampling.BOX))
                 cache_bytes -= 3 * picture.width * picture.height
                 kept = np.asarray(picture) if cache_bytes >= 0 else None
-                shots[source] = Shot(source, stored_size, picture.size, thumbnail, kept)
-    return shots
+                images[source] = StoredImage(source, stored_size, picture.size, thumbnail, kept)
+    return images
 
 
 def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:

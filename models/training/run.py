@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from streamer.errors import UsageError
 from streamer.models.network import Network
-from streamer.models.storage import Card, load_weights, save_weights
+from streamer.models.storage import ModelCard, load_weights, save_weights
 from streamer.models.training.recipe import Recipe
 from streamer.system.files import completed
 
@@ -65,7 +65,7 @@ class Run:
     def save_weights(self, path: Path, network: Network, **facts: object) -> None:
         record = {"recipe": self._recipe.model_dump(mode="json"), **facts}
         record |= {"device": next(network.parameters()).device.type, "torch": str(torch.__version__)}
-        card = Card(architecture=network.architecture, mode=self._recipe.mode, training=record)
+        card = ModelCard(architecture=network.architecture, mode=self._recipe.mode, training=record)
         save_weights(path, network, card)
 
     def _first_network(self) -> Network:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from streamer.errors import UsageError
 from streamer.models.network import Network
-from streamer.models.training.data import Corpus
+from streamer.models.training.data import TrainingData
 
 LEAST_ERROR = 1e-3  # 30 dB, so that well-lit pictures that pass unchanged don't decide the mean
 
@@ -26,25 +26,25 @@ class Scores:
 
 
 @torch.no_grad()
-def validate(network: Network, corpus: Corpus) -> Scores:
+def validate(network: Network, datasets: TrainingData) -> Scores:
     """The mean PSNR over the pictures of each set, and over the sets by their shares."""
-    errors: list[list[Tensor]] = [[] for _ in corpus.validation]
+    errors: list[list[Tensor]] = [[] for _ in datasets.validation]
     samples, device = [], next(network.parameters()).device
-    for number, (dark, lit) in corpus.validation_batches():
+    for number, (dark, lit) in datasets.validation_batches():
         result = network.eval()(dark.to(device)).cpu()
         if not errors[number]:
             samples.append(torch.cat([dark[0], result[0], lit[0]], dim=-1))
         errors[number].append((result - lit).square().mean(dim=(1, 2, 3)))
     scores = [float(-10 * torch.cat(each).clamp(min=LEAST_ERROR).log10().mean()) for each in errors]
-    shares = [dataset.share for dataset in corpus.recipe.validation or corpus.recipe.data]
+    shares = [dataset.share for dataset in datasets.recipe.validation or datasets.recipe.data]
     return Scores(float(np.average(scores, weights=shares)), scores, samples)
 
 
-def check_memory(network: Network, corpus: Corpus, device: torch.device) -> None:
-    """A card that runs out of memory says so, but the system would kill the run without a word."""
-    if corpus.recipe.validate_on != "whole_pictures" or device.type != "cpu":
+def check_memory(network: Network, datasets: TrainingData, device: torch.device) -> None:
+    """A GPU that runs out of memory says so, but the system would kill the run without a word."""
+    if datasets.recipe.validate_on != "whole_pictures" or device.type != "cpu":
         return
-    largest = max((each.high for each in chain(*corpus.validation)), key=lambda shot: np.prod(shot.size))
+    largest = max((each.high for each in chain(*datasets.validation)), key=lambda image: np.prod(image.size))
     needed = network.bytes_per_pixel * np.prod(largest.size)
     if needed > psutil.virtual_memory().available:
         raise UsageError(

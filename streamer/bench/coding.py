@@ -20,7 +20,7 @@ from streamer.jobs.pipeline import run_pipeline
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url, wrap_planes
 from streamer.settings import Settings
-from streamer.sinks.codecs import choose_encoder, encoder_options, with_card_encoder
+from streamer.sinks.codecs import choose_encoder, encoder_options, with_gpu_encoder
 from streamer.sinks.containers import MP4
 from streamer.sinks.video import VideoWriter
 from streamer.sources.video import VideoFile
@@ -73,7 +73,7 @@ def encode(trial: Trial) -> Result:
 
 
 def pipeline(trial: Trial) -> Result:
-    from streamer.bench.enhancing import is_slow, warm_feed, with_card_peak
+    from streamer.bench.enhancing import is_slow, warm_feed, with_gpu_peak
 
     feed, played = warm_feed(trial), Fraction(0)
 
@@ -99,7 +99,7 @@ def pipeline(trial: Trial) -> Result:
         played += Fraction(frames, RATE)
         return replace(clock.result(), gain=gain(last["in"], last["out"]))
 
-    return with_card_peak(measure(run, trial.seconds, is_slow(trial)), trial)
+    return with_gpu_peak(measure(run, trial.seconds, is_slow(trial)), trial)
 
 
 def transcode(trial: Trial) -> Result:
@@ -170,7 +170,7 @@ def _succeeded(done: Finished) -> Finished:
 
 @contextmanager
 def _files(trial: Trial, frames: int) -> Iterator[tuple[VideoFile, VideoWriter]]:
-    settings = with_card_encoder(trial.settings, MP4, *trial.row.size)
+    settings = with_gpu_encoder(trial.settings, MP4, *trial.row.size)
     with (
         closing(_read(trial, frames)) as video,
         closing(VideoWriter(_output(trial), video.format, video, settings)) as writer,
@@ -180,7 +180,7 @@ def _files(trial: Trial, frames: int) -> Iterator[tuple[VideoFile, VideoWriter]]
 
 
 def _read(trial: Trial, frames: int) -> VideoFile:
-    return VideoFile(_clip(trial, frames), card=trial.settings.codec_card)
+    return VideoFile(_clip(trial, frames), gpu=trial.settings.codec_gpu)
 
 
 def _clip(trial: Trial, frames: int) -> Path:

@@ -18,7 +18,7 @@ from streamer.jobs.pipeline import Processor
 from streamer.media.frame import Frame
 from streamer.models.devices import choose_device
 from streamer.models.network import Architecture, Network
-from streamer.models.storage import Card, load_weights, save_weights
+from streamer.models.storage import ModelCard, load_weights, save_weights
 from streamer.settings import Settings
 
 AGREEMENT_SIZE, AGREEMENT_FRAMES = (320, 180), 4  # small, since a CPU has to repeat it
@@ -83,7 +83,7 @@ def pinned_copies(trial: Trial) -> Result:
         torch.cuda.synchronize(device)
         return replace(watch.result(), frames=frames)
 
-    return with_card_peak(measure(run, trial.seconds), trial)
+    return with_gpu_peak(measure(run, trial.seconds), trial)
 
 
 def agreement(trial: Trial) -> Result:
@@ -111,7 +111,7 @@ def is_slow(trial: Trial) -> bool:
     return trial.row.runs_network_at_full_size and choose_device(trial.settings.device).type != "cuda"
 
 
-def with_card_peak(result: Result, trial: Trial) -> Result:
+def with_gpu_peak(result: Result, trial: Trial) -> Result:
     device = choose_device(trial.settings.device)
     if device.type == "cuda":
         result.card_peak_mb = torch.cuda.max_memory_reserved(device) / 1e6
@@ -134,7 +134,7 @@ def _untrained(name: str, folder: Path) -> Path:
         for parameter in network.parameters():
             inputs = math.prod(parameter.shape[1:])
             parameter.add_(torch.randn_like(parameter), alpha=JITTER / math.sqrt(inputs))
-        save_weights(path, network, Card(architecture=architecture, mode="native", training={}))
+        save_weights(path, network, ModelCard(architecture=architecture, mode="native", training={}))
     return path
 
 
@@ -156,7 +156,7 @@ def _through(processor: Processor, trial: Trial) -> Result:
         synchronise()
         return replace(watch.result(), gain=gain(frame, (finished + rest)[-1]), held_mb=megabytes(loop))
 
-    return with_card_peak(measure(run, trial.seconds, is_slow(trial)), trial)
+    return with_gpu_peak(measure(run, trial.seconds, is_slow(trial)), trial)
 
 
 def _samples(processor: Processor, frames: Iterable[Frame]) -> np.ndarray:

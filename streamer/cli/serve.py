@@ -30,28 +30,28 @@ def main(arguments: list[str]) -> None:
     options = Settings.parse(given)
 
     from streamer.jobs.live.feeds_file import read_feeds
-    from streamer.jobs.live.supervisor import Fleet  # PyAV and aiohttp take a moment to load
+    from streamer.jobs.live.supervisor import Supervisor  # PyAV and aiohttp take a moment to load
     from streamer.web.server import WebServer
 
-    fleet = Fleet(read_feeds(path))
+    supervisor = Supervisor(read_feeds(path))
 
     def status() -> str:
-        statuses = [panel.status for panel in fleet.panels]
+        statuses = [monitor.status for monitor in supervisor.monitors]
         live, dropped = sum(each.state == "live" for each in statuses), sum(each.dropped for each in statuses)
         return f"{live} of {counted(len(statuses), 'feed')} live, {dropped} dropped"
 
-    with notes_shown(options.quiet), WebServer(fleet.panels, options.host, options.port).running():
+    with notes_shown(options.quiet), WebServer(supervisor.monitors, options.host, options.port).running():
         with signals_handled_by(
             signal.SIG_DFL
         ):  # nothing is written yet, and compiling cannot be interrupted
-            fleet.prepare()
+            supervisor.prepare()
         gc.freeze()  # or each full collection would stall every feed while it walks through all of torch
         with status_line(options.quiet) as show:
-            fleet.run(lambda: show(status()))
-    for panel in fleet.panels:
-        if panel.summary and not options.quiet:
-            say(f"{panel.name}: {panel.summary}")
-    if lost := [member.panel.name for member in fleet.members if member.lost_recording]:
+            supervisor.run(lambda: show(status()))
+    for monitor in supervisor.monitors:
+        if monitor.summary and not options.quiet:
+            say(f"{monitor.name}: {monitor.summary}")
+    if lost := [feed.monitor.name for feed in supervisor.feeds if feed.lost_recording]:
         raise StreamerError(f"a part is missing from the recording of {', '.join(lost)}")
 
 

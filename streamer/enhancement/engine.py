@@ -10,13 +10,13 @@ from streamer.enhancement.runners import CompilingRunner, Runner
 from streamer.media.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
-from streamer.models.storage import Card, load_weights
+from streamer.models.storage import ModelCard, load_weights
 from streamer.settings import Settings
 from streamer.system.cores import threads_beside_codecs, usable_cores
 
-BATCH = 16  # thumbnails: a card takes hardly longer for these than for one
+BATCH = 16  # thumbnails: a GPU takes hardly longer for these than for one
 
-Loaded = dict[tuple[str, torch.device], tuple[Network, Card]]
+Loaded = dict[tuple[str, torch.device], tuple[Network, ModelCard]]
 
 
 class Engine:
@@ -64,7 +64,7 @@ class Engine:
             return FusedFeed(self._network, planner, usable_cores() if is_alone else threads_beside_codecs())
         is_cuda = device.type == "cuda"
         batch = BATCH if self._is_accelerated and can_wait and not is_native else 1
-        # With half a batch in flight, the host goes on while the card is busy with the thumbnails.
+        # With half a batch in flight, the host goes on while the GPU is busy with the thumbnails.
         lane = CudaLane(device, max(FRAMES_IN_FLIGHT, batch // 2)) if is_cuda else BlockingLane(device)
         return Feed(
             self._network,

@@ -97,7 +97,7 @@ class Feed:
             self._roomy_pixels = frame.width * frame.height
         try:
             return self._lane.submit(frame, turn.staged, partial(self._render, turn, plan))
-        except torch.OutOfMemoryError as error:  # another program took the card's memory meanwhile
+        except torch.OutOfMemoryError as error:  # another program took the GPU's memory meanwhile
             raise MemoryError from error
 
     def _render(self, turn: _Turn, plan: Plan, codes: Sequence[Tensor]) -> list[Tensor]:

@@ -21,7 +21,7 @@ Work = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
 
 def pinned(values: np.ndarray, device: torch.device) -> Tensor:
-    """A copy that a card can fetch while the host goes on."""
+    """A copy that a GPU can fetch while the host goes on."""
     dtype = getattr(torch, values.dtype.name)
     copy = torch.empty(values.shape, dtype=dtype, pin_memory=device.type == "cuda")
     np.copyto(copy.numpy(), values)

@@ -18,10 +18,10 @@ from torch.utils import _pytree as pytree
 
 from streamer.errors import StreamerError
 
-MOST_GRAPHS = 16  # of one feed: black bars that keep moving would otherwise fill the card with them
+MOST_GRAPHS = 16  # of one feed: black bars that keep moving would otherwise fill the GPU with them
 
 Result = TypeVar("Result")
-# A capture is broken by another, and by the compiler, which synchronises the card as it tunes.
+# A capture is broken by another, and by the compiler, which synchronises the GPU as it tunes.
 _ALONE = threading.RLock()
 
 

@@ -30,7 +30,7 @@ class Processor(Protocol):
 
 
 @dataclass
-class Figures:
+class PipelineStats:
     """What a run has done so far."""
 
     frames: int = 0
@@ -118,37 +118,37 @@ def run_pipeline(
     items: Generator[Item, None, None],
     processor: Processor,
     write: Callable[[Item], None],
-    report: Callable[[Figures], None] = lambda figures: None,
+    report: Callable[[PipelineStats], None] = lambda stats: None,
     is_live: bool = False,
-) -> Figures:
+) -> PipelineStats:
     """Pass `items` through `processor` to `write`, and call `report` now and then on this thread.
 
     An error in any stage, or an interruption here, stops them all and is raised once they have ended.
     A live run drops the frames that it has no time for, and leaves a blocked stage to end by itself.
     """
     captured, enhanced = Channel(is_live), Channel()
-    figures = Figures()
+    stats = PipelineStats()
     errors: list[BaseException] = []
 
     def capture() -> None:
         with closing(items):
             while True:
-                with figures.timing("capture"):
+                with stats.timing("capture"):
                     item = next(items, None)
                 if item is None or not captured.put(item):
                     break
-                figures.dropped = captured.dropped
+                stats.dropped = captured.dropped
         captured.close()
 
     def enhance() -> None:
         for item in captured:
-            with figures.timing("enhance"):
+            with stats.timing("enhance"):
                 finished = processor.submit(item) if isinstance(item, Frame) else [item]
                 if is_live and not captured.has_frames:
                     finished = finished + processor.drain()
             for result in finished:
                 enhanced.put(result)
-        with figures.timing("enhance"):
+        with stats.timing("enhance"):
             finished = processor.drain()
         for result in finished:
             enhanced.put(result)
@@ -157,12 +157,12 @@ def run_pipeline(
     def encode() -> None:
         first_time = None
         for item in enhanced:
-            with figures.timing("encode"):
+            with stats.timing("encode"):
                 write(item)
             if isinstance(item, Frame):
                 first_time = item.time if first_time is None else first_time
-                figures.frames += 1
-                figures.media_seconds = float(item.time - first_time)
+                stats.frames += 1
+                stats.media_seconds = float(item.time - first_time)
 
     def stop() -> None:
         enhanced.close(discard=True)
@@ -189,11 +189,11 @@ def run_pipeline(
         for stage in (encode, enhance, capture):
             endings.append(start(stage))
         while not endings[0].wait(REPORT_SECONDS):
-            report(figures)
+            report(stats)
     finally:
         stop()
         for ended in endings:
             ended.wait(LIVE_STOP_SECONDS if is_live else None)
     if errors:
         raise errors[0]
-    return figures
+    return stats

@@ -14,14 +14,14 @@ import av
 import numpy as np
 
 from streamer.errors import StreamerError, UsageError, explain
-from streamer.jobs.pipeline import Figures, Processor, run_pipeline
+from streamer.jobs.pipeline import PipelineStats, Processor, run_pipeline
 from streamer.jobs.summary import Summary
 from streamer.media.formats import PICTURE_FORMATS
 from streamer.media.frame import from_rgb, to_rgb
 from streamer.media.shaping import SideBySide, even
 from streamer.settings import LIVE_ONLY, Settings
 from streamer.sinks import picture as picture_sink
-from streamer.sinks.codecs import with_card_encoder
+from streamer.sinks.codecs import with_gpu_encoder
 from streamer.sinks.containers import container_for
 from streamer.sinks.partial import Continuation, PartialFile
 from streamer.sinks.video import VideoWriter
@@ -91,15 +91,15 @@ class Worker:
             return explain(error)
 
     def _picture(self, source: Path, destination: Path) -> Summary:
-        kind, figures = picture_sink.picture_format(destination), Figures()
+        kind, stats = picture_sink.picture_format(destination), PipelineStats()
         self._progress(source, 0, None)
-        with figures.timing("capture"):
+        with stats.timing("capture"):
             picture = read_picture(source)
         height, width = picture.rgb.shape[:2]
         picture_sink.check_fit(width * (1 + self._settings.compare), height, kind)
         feed = self.engine.open_feed()
         omissions = _announced(source, picture_sink.omissions(picture, kind))
-        with figures.timing("enhance"):
+        with stats.timing("enhance"):
             frame = from_rgb(picture.rgb)
             (result,) = feed.submit(frame) + feed.drain()
             is_unchanged = result is frame
@@ -111,15 +111,15 @@ class Worker:
             del result
         if self._settings.compare:
             rgb, alpha = np.hstack([picture.rgb, rgb]), None if alpha is None else np.hstack([alpha, alpha])
-        with figures.timing("encode"), completed(destination, self._settings.overwrite) as temporary:
+        with stats.timing("encode"), completed(destination, self._settings.overwrite) as temporary:
             picture_sink.write_picture(replace(picture, rgb=rgb, alpha=alpha), temporary)
         return Summary(
             str(source),
             str(destination),
             size=(width, height),
             frames=1,
-            seconds=sum(figures.busy_seconds.values()),
-            stage_seconds=figures.busy_seconds,
+            seconds=sum(stats.busy_seconds.values()),
+            stage_seconds=stats.busy_seconds,
             engine=self.engine.description,
             network_size=feed.network_size,
             network_runs=feed.network_runs,
@@ -131,9 +131,9 @@ class Worker:
         settings, partial, kind = self._settings, PartialFile(destination), container_for(destination)
         for path in partial.paths:
             self._inputs.protect(path)
-        with closing(VideoFile(source, *settings.part, settings.codec_card)) as video:
+        with closing(VideoFile(source, *settings.part, settings.codec_gpu)) as video:
             shape = SideBySide.format_for(video.format) if settings.compare else video.format
-            settings = with_card_encoder(settings, kind, even(shape.width), even(shape.height))
+            settings = with_gpu_encoder(settings, kind, even(shape.width), even(shape.height))
             job = _fingerprint(source, settings)
             resumes = partial.check(job, settings.resume, settings.overwrite)
             writer = VideoWriter(partial.path, shape, video, settings)
@@ -147,15 +147,15 @@ class Worker:
             salvage = partial.begin(job, resumes)
             output = Continuation(writer, partial, salvage)
 
-            def report(figures: Figures) -> None:
+            def report(stats: PipelineStats) -> None:
                 share = output.seconds / video.expected_seconds if video.expected_seconds else None
-                self._progress(source, figures.frames, share)
+                self._progress(source, stats.frames, share)
 
             try:
                 with closing(output):
                     writer.start()
                     items = video.read(frames_from=max(salvage.until - WARM_UP, Fraction(0)))
-                    figures = run_pipeline(items, processor, output.write, report)
+                    stats = run_pipeline(items, processor, output.write, report)
                     output.copy_kept()
                 if not output.frames:
                     raise UsageError(
@@ -174,7 +174,7 @@ class Worker:
             size=(video.format.width, video.format.height),
             frames=output.frames,
             seconds=time.perf_counter() - started,
-            stage_seconds=figures.busy_seconds,
+            stage_seconds=stats.busy_seconds,
             engine=self.engine.description,
             network_size=feed.network_size,
             network_runs=feed.network_runs,

@@ -11,7 +11,7 @@ from streamer.settings import Settings
 from streamer.sinks.containers import Container
 
 DEFAULT_CRF = {"libx264": 20, "libx265": 22, "libsvtav1": 30, "libvpx-vp9": 28}
-CARD_ENCODER, CARD_QUALITY = "h264_nvenc", 22
+GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 22
 
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "h265": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
 # x264's names, each with the number that means about the same to SVT-AV1 and to libvpx.
@@ -53,20 +53,20 @@ def choose_encoder(settings: Settings, container: Container) -> av.Codec:
     return codec
 
 
-def with_card_encoder(settings: Settings, container: Container, width: int, height: int) -> Settings:
+def with_gpu_encoder(settings: Settings, container: Container, width: int, height: int) -> Settings:
     """With `accelerate`, NVENC stands in for x264 where it opens, unless the user chose how to encode."""
     is_chosen = (settings.codec, settings.crf, settings.preset) != (None, None, None)
-    if settings.codec_card is None or is_chosen or container.video_encoder != "libx264":
+    if settings.codec_gpu is None or is_chosen or container.video_encoder != "libx264":
         return settings
     try:
-        trial = av.CodecContext.create(CARD_ENCODER, "w")
+        trial = av.CodecContext.create(GPU_ENCODER, "w")
         assert isinstance(trial, av.VideoCodecContext)
         trial.width, trial.height, trial.pix_fmt, trial.time_base = width, height, "yuv420p", Fraction(1, 30)
-        trial.options = {"gpu": settings.codec_card}
+        trial.options = {"gpu": settings.codec_gpu}
         trial.open()
-    except (av.FFmpegError, UnknownCodecError):  # no card, one with no encoder, or a size beyond it
+    except (av.FFmpegError, UnknownCodecError):  # no GPU, one with no encoder, or a size beyond it
         return settings
-    return settings.model_copy(update={"codec": CARD_ENCODER})
+    return settings.model_copy(update={"codec": GPU_ENCODER})
 
 
 def encoder_options(
@@ -77,8 +77,8 @@ def encoder_options(
 
 def _quality_options(encoder: str, settings: Settings, container: Container) -> dict[str, str]:
     if encoder.endswith("_nvenc"):  # left alone, it aims at 2 Mb/s whatever the size
-        quality = CARD_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
-        options = {"rc": "vbr", "cq": f"{quality:g}", "forced-idr": "1", "gpu": settings.codec_card or "any"}
+        quality = GPU_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
+        options = {"rc": "vbr", "cq": f"{quality:g}", "forced-idr": "1", "gpu": settings.codec_gpu or "any"}
         return options | ({"preset": settings.preset} if settings.preset else {})
     if encoder not in DEFAULT_CRF:
         given = {"crf": None if settings.crf is None else f"{settings.crf:g}", "preset": settings.preset}

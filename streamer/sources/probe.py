@@ -40,12 +40,12 @@ class Probe:
     likely_end: Fraction | None
 
 
-def open_container(path: Path, card: str | None = None) -> InputContainer:
-    """`card` asks for NVDEC. Without that card, or for a codec that it lacks, software decodes."""
+def open_container(path: Path, gpu: str | None = None) -> InputContainer:
+    """`gpu` asks for NVDEC. Without that GPU, or for a codec that it lacks, software decodes."""
     opened = partial(av.open, file_url(path), "r", options=DECODER_OPTIONS, metadata_errors="replace")
-    if card is not None:
+    if gpu is not None:
         with suppress(av.FFmpegError, ValueError):
-            return opened(hwaccel=HWAccel("cuda", card))
+            return opened(hwaccel=HWAccel("cuda", gpu))
     try:
         return opened()
     except av.FFmpegError as error:

@@ -36,12 +36,12 @@ class VideoFile:
         path: Path,
         start: Fraction = Fraction(0),
         duration: Fraction | None = None,
-        card: str | None = None,
+        gpu: str | None = None,
     ) -> None:
         found = probe(path)
         self.path, self.format, self.omissions, self.duration = path, found.format, found.omissions, duration
         self.damage: str | None = None  # known once `read` has ended
-        self._container = open_container(path, card)
+        self._container = open_container(path, gpu)
         streams = self._container.streams
         self.stream = next(stream for stream in streams.video if stream.index == found.video_index)
         self.tracks = [streams[index] for index in found.track_indices]

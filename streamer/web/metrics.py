@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from streamer.jobs.live.monitor import Panel
+from streamer.jobs.live.monitor import FeedMonitor
 
 # Each metric's kind, name and meaning, and how to get it from a feed's status, its preview, or an output.
 OF_STATUS = [
@@ -32,16 +32,16 @@ OF_OUTPUT = [
 
 
 class _Feeds(Collector):
-    def __init__(self, panels: list[Panel]) -> None:
-        self._panels = panels
+    def __init__(self, monitors: list[FeedMonitor]) -> None:
+        self._monitors = monitors
 
     def collect(self) -> Iterator[Metric]:
-        statuses = [([panel.name], panel.status) for panel in self._panels]
-        previews = [([panel.name], panel.preview) for panel in self._panels]
+        statuses = [([monitor.name], monitor.status) for monitor in self._monitors]
+        previews = [([monitor.name], monitor.preview) for monitor in self._monitors]
         outputs = [
-            ([panel.name, str(number)], output)
-            for panel in self._panels
-            for number, output in enumerate(panel.summary.outputs if panel.summary else [], 1)
+            ([monitor.name, str(number)], output)
+            for monitor in self._monitors
+            for number, output in enumerate(monitor.summary.outputs if monitor.summary else [], 1)
         ]
         yield from _families("feed", ["feed"], OF_STATUS, statuses)
         yield from _families("feed", ["feed"], OF_PREVIEW, previews)
@@ -56,8 +56,8 @@ def _families(subject: str, labels: list[str], table: list, things: list) -> Ite
         yield family
 
 
-def registry_of(panels: list[Panel]) -> CollectorRegistry:
+def registry_of(monitors: list[FeedMonitor]) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Feeds(panels))
+    registry.register(_Feeds(monitors))
     ProcessCollector(registry=registry)
     return registry

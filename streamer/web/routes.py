@@ -9,7 +9,7 @@ from aiohttp import WSMsgType, web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streamer.errors import UsageError
-from streamer.jobs.live.monitor import Panel
+from streamer.jobs.live.monitor import FeedMonitor
 from streamer.media.formats import LiveFrame
 from streamer.schema import Schema
 from streamer.settings import Settings
@@ -22,16 +22,16 @@ ASSETS = {"page.js": "text/javascript", "page.css": "text/css", "icon.svg": "ima
 LARGEST_REQUEST = 4096  # bytes
 PART_HEAD = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
 
-PANELS = web.AppKey("panels", dict[str, Panel])
+MONITORS = web.AppKey("monitors", dict[str, FeedMonitor])
 routes = web.RouteTableDef()
 
 
-def make_app(panels: list[Panel], token: str | None) -> web.Application:
+def make_app(monitors: list[FeedMonitor], token: str | None) -> web.Application:
     app = web.Application(middlewares=[guard(token)], client_max_size=LARGEST_REQUEST)
-    app[PANELS] = {panel.name: panel for panel in panels}
+    app[MONITORS] = {monitor.name: monitor for monitor in monitors}
     app.on_response_prepare.append(add_headers)
     app.add_routes(routes)
-    app.router.add_get("/metrics", make_aiohttp_handler(registry_of(panels)))
+    app.router.add_get("/metrics", make_aiohttp_handler(registry_of(monitors)))
     # The page passes the token on in its own requests. Whoever is given the page has shown it already.
     query = f"?{urlencode({'token': token})}" if token else ""
     _add_text(app, "/", (PAGE / "index.html").read_text("utf-8").replace("{query}", query), "text/html")
@@ -47,16 +47,16 @@ def _add_text(app: web.Application, path: str, text: str, kind: str) -> None:
     app.router.add_get(path, answer)
 
 
-def _panel(request: web.Request) -> Panel:
+def _monitor(request: web.Request) -> FeedMonitor:
     try:
-        return request.app[PANELS][request.match_info["name"]]
+        return request.app[MONITORS][request.match_info["name"]]
     except KeyError:
         raise web.HTTPNotFound(text="No feed has that name. /feeds.json lists them.\n") from None
 
 
 @routes.get("/health")
 async def health(request: web.Request) -> web.Response:
-    statuses = [panel.status for panel in request.app[PANELS].values()]
+    statuses = [monitor.status for monitor in request.app[MONITORS].values()]
     is_healthy = all(status.is_healthy for status in statuses)
     feeds = {status.name: {"state": status.state, "problems": status.problems} for status in statuses}
     return web.json_response({"healthy": is_healthy, "feeds": feeds}, status=200 if is_healthy else 503)
@@ -64,30 +64,30 @@ async def health(request: web.Request) -> web.Response:
 
 @routes.get("/feeds.json")
 async def all_statuses(request: web.Request) -> web.Response:
-    return web.json_response([asdict(panel.status) for panel in request.app[PANELS].values()])
+    return web.json_response([asdict(monitor.status) for monitor in request.app[MONITORS].values()])
 
 
 @routes.get("/feeds/{name:[^/]+}.json")
 async def one_status(request: web.Request) -> web.Response:
-    return web.json_response(asdict(_panel(request).status))
+    return web.json_response(asdict(_monitor(request).status))
 
 
 @routes.patch("/feeds/{name:[^/]+}.json")
 async def change(request: web.Request) -> web.Response:
-    panel = _panel(request)
+    monitor = _monitor(request)
     try:
         wanted = await request.json()
         if not isinstance(wanted, dict) or wanted.keys() != {"strength"}:
             raise UsageError("only the strength can be changed")
-        panel.controls.strength = Settings.parse(wanted).strength
+        monitor.controls.strength = Settings.parse(wanted).strength
     except (ValueError, LookupError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f'Send JSON like {{"strength": 0.5}}: {error}\n') from None
-    return web.json_response(asdict(panel.status))
+    return web.json_response(asdict(monitor.status))
 
 
 @routes.get("/feeds/{name:[^/]+}.jpg")
 async def snapshot(request: web.Request) -> web.Response:
-    preview = _panel(request).preview
+    preview = _monitor(request).preview
     if (frame := preview.latest) is None:
         raise web.HTTPServiceUnavailable(text="This feed has no picture.\n", headers={"Retry-After": "1"})
     return web.Response(body=await preview.jpeg(frame), content_type="image/jpeg")
@@ -95,7 +95,7 @@ async def snapshot(request: web.Request) -> web.Response:
 
 @routes.get("/feeds/{name:[^/]+}.mjpeg")
 async def stream(request: web.Request) -> web.StreamResponse:
-    preview = _panel(request).preview
+    preview = _monitor(request).preview
     response = web.StreamResponse(headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
     with suppress(ConnectionError):
         await response.prepare(request)
@@ -108,7 +108,7 @@ async def stream(request: web.Request) -> web.StreamResponse:
     return response
 
 
-class _Wish(Schema):
+class _FrameRequest(Schema):
     width: int
 
 
@@ -116,24 +116,24 @@ class _Wish(Schema):
 async def pairs(request: web.Request) -> web.WebSocketResponse:
     """For the page, since a browser opens only six HTTP connections to a host, and hundreds of these.
 
-    Each wish is answered with one frame, so none is ever waiting in a buffer.
+    Each request is answered with one frame, so none is ever waiting in a buffer.
     """
-    preview = _panel(request).preview
+    preview = _monitor(request).preview
     socket = web.WebSocketResponse(compress=False, max_msg_size=LARGEST_REQUEST)
     with suppress(ConnectionError, ValueError):
         await socket.prepare(request)
         async with aclosing(preview.frames()) as frames:
             while (message := await socket.receive()).type is WSMsgType.TEXT:
-                wish = _Wish.model_validate_json(message.data)
-                await socket.send_bytes(await _pair(preview, await anext(frames), wish))
+                wanted = _FrameRequest.model_validate_json(message.data)
+                await socket.send_bytes(await _pair(preview, await anext(frames), wanted))
     return socket
 
 
-async def _pair(preview: Preview, frame: LiveFrame, wish: _Wish) -> bytes:
+async def _pair(preview: Preview, frame: LiveFrame, wanted: _FrameRequest) -> bytes:
     """The result's length in four bytes, the result, and its original."""
-    result, original = await preview.jpeg(frame, wish.width), frame.original
+    result, original = await preview.jpeg(frame, wanted.width), frame.original
     pair = len(result).to_bytes(4, "big") + result
     # A "No signal" has no original, and with --compare it is in the result already.
     if original and (original.width, original.height) == (frame.width, frame.height):
-        pair += await preview.jpeg(original, wish.width, is_original=True)
+        pair += await preview.jpeg(original, wanted.width, is_original=True)
     return pair

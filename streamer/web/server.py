@@ -13,7 +13,7 @@ from ipaddress import ip_address
 from aiohttp import web
 
 from streamer.errors import StreamerError, UsageError
-from streamer.jobs.live.monitor import Panel
+from streamer.jobs.live.monitor import FeedMonitor
 from streamer.web.access import read_token
 from streamer.web.routes import make_app
 
@@ -26,7 +26,7 @@ CLOSE_SECONDS = 0.05  # streams never end by themselves, so there is nothing to 
 class WebServer:
     """Making one checks the request and touches nothing."""
 
-    def __init__(self, panels: list[Panel], host: str, port: int) -> None:
+    def __init__(self, monitors: list[FeedMonitor], host: str, port: int) -> None:
         try:
             family, _, _, _, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         except (OSError, UnicodeError):
@@ -34,7 +34,7 @@ class WebServer:
                 "--host takes an address of this machine, such as 0.0.0.0, with no port"
             ) from None
         self._family, self._place = family, place
-        self._app = make_app(panels, read_token(str(place[0])))
+        self._app = make_app(monitors, read_token(str(place[0])))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -234,11 +234,11 @@ def test_the_missing_extra_is_named():
     assert result.returncode == 2 and "pip install '.[ray]'" in result.stderr
 
 
-def test_workers_take_cards_where_there_are_any():
-    cards, cores = [{"CPU": 8.0, "GPU": 2.0}], [{"CPU": 5.0}, {}]
-    assert places(cards + cores, "auto", False) == (2, {"num_gpus": 1, "num_cpus": 0})
-    assert places(cards + cores, "cpu", False) == (6, {"num_cpus": 2})
-    assert places(cards + cores, "cpu", True) == (2, {"num_cpus": 5})
+def test_workers_take_gpus_where_there_are_any():
+    gpus, cores = [{"CPU": 8.0, "GPU": 2.0}], [{"CPU": 5.0}, {}]
+    assert places(gpus + cores, "auto", False) == (2, {"num_gpus": 1, "num_cpus": 0})
+    assert places(gpus + cores, "cpu", False) == (6, {"num_cpus": 2})
+    assert places(gpus + cores, "cpu", True) == (2, {"num_cpus": 5})
     assert places([{"CPU": 1.0}], "auto", False) == (1, {"num_cpus": 1})
     with pytest.raises(UsageError, match="no GPUs"):
         places(cores, "cuda", False)

@@ -1,4 +1,4 @@
-"""Whole jobs and training on an NVIDIA card."""
+"""Whole jobs and training on an NVIDIA GPU."""
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from streamer.sources.video import VideoFile
 from tests.support.clips import numbered, pictures, rgb_of, write_clip
 from tests.support.training_pairs import CPU, MIXED, write_pairs
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA card")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA GPU")
 CUDA = torch.device("cuda")
 
 
@@ -33,17 +33,17 @@ def test_a_file_comes_out_as_on_the_cpu(clip, accelerate):
         streamer.enhance(clip, output, device=device, accelerate=accelerate, refresh="every", crf=0)
         return np.array([rgb_of(picture) for picture in pictures(output)], int)
 
-    on_card, on_cpu = frames("cuda"), frames("cpu")
-    assert len(on_card) == 50
-    assert np.abs(on_card - on_cpu).mean() < 0.2
+    on_gpu, on_cpu = frames("cuda"), frames("cpu")
+    assert len(on_gpu) == 50
+    assert np.abs(on_gpu - on_cpu).mean() < 0.2
 
 
-def test_the_card_decodes_what_software_does(clip):
-    with open_container(clip, card="0") as container:
+def test_the_gpu_decodes_what_software_does(clip):
+    with open_container(clip, gpu="0") as container:
         if not container.streams.video[0].codec_context.is_hwaccel:
             pytest.skip("NVDEC does not open")
-    on_card, in_software = (list(VideoFile(clip, card=card).read()) for card in ("0", None))
-    for one, other in zip(on_card, in_software, strict=True):
+    on_gpu, in_software = (list(VideoFile(clip, gpu=gpu).read()) for gpu in ("0", None))
+    for one, other in zip(on_gpu, in_software, strict=True):
         assert (one.time, one.colour) == (other.time, other.colour)
         assert all(map(np.array_equal, one.planes, other.planes))
 
@@ -61,5 +61,5 @@ def test_training_learns_what_the_cpu_does(name, mixed_precision, tmp_path):
         return load_weights(weights)[1].training["held_out_db"][0]
 
     untrained, on_cpu = score(CPU, "untrained", steps=1, learning_rate=1e-9), score(CPU, "cpu")
-    on_card = score(CUDA, "card", mixed_precision=mixed_precision)
-    assert abs(on_card - on_cpu) < (on_cpu - untrained) / 4
+    on_gpu = score(CUDA, "gpu", mixed_precision=mixed_precision)
+    assert abs(on_gpu - on_cpu) < (on_cpu - untrained) / 4

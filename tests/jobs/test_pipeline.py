@@ -20,16 +20,16 @@ def frames(indices):
 def test_frames_and_other_items_all_arrive_in_their_order():
     written = []
     items = (item for frame in frames(range(50)) for item in (frame, str(frame.time)))
-    figures = run_pipeline(items, StandInEngine(), written.append)
+    stats = run_pipeline(items, StandInEngine(), written.append)
     assert [item.time for item in written if isinstance(item, Frame)] == list(range(50))
     assert [item for item in written if isinstance(item, str)] == [str(index) for index in range(50)]
-    assert figures.frames == 50
+    assert stats.frames == 50
 
 
 def test_capture_waits_for_a_stalled_writer():
     read, reports, resumed = [], [], threading.Event()
 
-    def report(figures):
+    def report(stats):
         reports.append(len(read))
         if len(reports) == 2:
             resumed.set()

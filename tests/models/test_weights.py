@@ -6,7 +6,7 @@ from streamer import UsageError
 from streamer.models.metering import meter
 from streamer.models.network import Architecture, Network
 from streamer.models.shrinking import shrink_to
-from streamer.models.storage import Card, load_weights, save_weights
+from streamer.models.storage import ModelCard, load_weights, save_weights
 from streamer.models.training.recipe import Recipe, load_recipe
 
 each_network = pytest.mark.parametrize("name", ["dadnet", "fcanet"])
@@ -55,7 +55,7 @@ def test_metering_lifts_the_dark_leaves_the_lit_and_hardly_sees_a_lamp():
 @pytest.fixture
 def saved(tmp_path):
     network = Network(Architecture(name="fcanet", width=2, metering=0.5)).eval()
-    card = Card(architecture=network.architecture, mode="native", training={"step": 7})
+    card = ModelCard(architecture=network.architecture, mode="native", training={"step": 7})
     save_weights(tmp_path / "mine.safetensors", network, card)
     return tmp_path / "mine.safetensors", network, card
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from streamer.jobs.live.output import RECORDED_FRAMES, Outlet
+from streamer.jobs.live.output import RECORDED_FRAMES, LiveOutput
 from streamer.media.formats import SOUND_RATE, LiveFormat, LiveFrame, Sound, VideoFormat
 from streamer.media.frame import Colour
 from streamer.settings import Settings
@@ -97,31 +97,31 @@ def test_overwrite_replaces_the_output_once_it_is_complete_and_spares_a_killed_o
 def test_a_stuck_disk_costs_only_its_own_oldest_frames(monkeypatch):
     sink, freed = Recording(Path("out.mp4"), Settings()), threading.Event()
     monkeypatch.setattr(sink, "write", lambda item, write=sink.write: freed.wait() and write(item))
-    outlet = Outlet(sink, waits=False)
-    outlet.start(FEED)
-    eventually(lambda: outlet.summary.is_up)
+    output = LiveOutput(sink, waits=False)
+    output.start(FEED)
+    eventually(lambda: output.summary.is_up)
     for index in range(100):
-        outlet.put(frame(index))
+        output.put(frame(index))
     freed.set()
-    outlet.finish(time.monotonic() + PATIENCE)
-    outlet.join(time.monotonic() + PATIENCE)
-    assert len(pictures("out.mp4")) == 100 - outlet.summary.dropped <= RECORDED_FRAMES + 1
+    output.finish(time.monotonic() + PATIENCE)
+    output.join(time.monotonic() + PATIENCE)
+    assert len(pictures("out.mp4")) == 100 - output.summary.dropped <= RECORDED_FRAMES + 1
 
 
 def test_after_a_full_disk_the_recording_goes_on_in_a_new_file(monkeypatch):
     resource = pytest.importorskip("resource")
     monkeypatch.setattr("streamer.jobs.live.output.RECORDING_PAUSE", 0.1)
-    outlet, indices = Outlet(Recording(Path("out.mp4"), Settings()), waits=False), iter(range(10**6))
+    output, indices = LiveOutput(Recording(Path("out.mp4"), Settings()), waits=False), iter(range(10**6))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    outlet.start(FEED)
+    output.start(FEED)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
     try:
-        eventually(lambda: outlet.put(frame(next(indices))) or outlet.summary.failures)
+        eventually(lambda: output.put(frame(next(indices))) or output.summary.failures)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    eventually(lambda: outlet.put(frame(next(indices))) or outlet.summary.is_up)
-    outlet.put(frame(next(indices)))
-    outlet.finish(time.monotonic() + PATIENCE)
-    outlet.join(time.monotonic() + PATIENCE)
-    assert "cannot record out.mp4" in outlet.summary.last_failure and outlet.error is None
-    assert pictures("out.partial.mp4") and pictures(*outlet.summary.files)
+    eventually(lambda: output.put(frame(next(indices))) or output.summary.is_up)
+    output.put(frame(next(indices)))
+    output.finish(time.monotonic() + PATIENCE)
+    output.join(time.monotonic() + PATIENCE)
+    assert "cannot record out.mp4" in output.summary.last_failure and output.error is None
+    assert pictures("out.partial.mp4") and pictures(*output.summary.files)

@@ -282,7 +282,7 @@ def test_acceleration_does_without_a_card_that_will_not_open(capfd):
     ],
 )
 def test_a_cards_encoder_only_replaces_the_default_h264(output, options, stored, monkeypatch):
-    monkeypatch.setattr("streamer.sinks.codecs.CARD_ENCODER", "mpeg4")  # which opens anywhere
+    monkeypatch.setattr("streamer.sinks.codecs.GPU_ENCODER", "mpeg4")  # which opens anywhere
     write_clip("in.mp4")
     enhance("in.mp4", output, **options)
     with av.open(output) as container:

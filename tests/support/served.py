@@ -15,7 +15,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamer.jobs.live.feeds_file import read_feeds
-from streamer.jobs.live.supervisor import Fleet
+from streamer.jobs.live.supervisor import Supervisor
 from streamer.web.server import WebServer
 from tests.support.clips import StandInEngine
 from tests.support.rig import PATIENCE, eventually, free_ports
@@ -69,16 +69,16 @@ class Client:
 class Served(Client):
     def __init__(self, feeds, engines=None):
         super().__init__(*free_ports(1))
-        self.fleet = Fleet(read_feeds(feeds_file(**feeds)))
-        self.panels = {panel.name: panel for panel in self.fleet.panels}
-        for member in self.fleet.members:
-            member.engine = (engines or {}).get(member.panel.name) or StandInEngine(strength=1)
+        self.supervisor = Supervisor(read_feeds(feeds_file(**feeds)))
+        self.monitors = {monitor.name: monitor for monitor in self.supervisor.monitors}
+        for feed in self.supervisor.feeds:
+            feed.engine = (engines or {}).get(feed.monitor.name) or StandInEngine(strength=1)
         self._stack = ExitStack()
-        self._stack.enter_context(WebServer(self.fleet.panels, "127.0.0.1", self.port).running())
-        thread = threading.Thread(target=self.fleet.run)
+        self._stack.enter_context(WebServer(self.supervisor.monitors, "127.0.0.1", self.port).running())
+        thread = threading.Thread(target=self.supervisor.run)
         thread.start()
         self._stack.callback(thread.join)
-        self._stack.callback(self.fleet.stop)
+        self._stack.callback(self.supervisor.stop)
 
     def kill(self):
         self._stack.close()

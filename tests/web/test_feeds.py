@@ -177,12 +177,12 @@ def test_a_failed_job_is_started_again_and_replaces_no_recording(server, kept, m
     assert served.status("porch").strength == 0.5
     served.kill()
     assert Path("out.mp4").read_bytes() == recorded and list(Path().glob("out-*.mp4"))
-    assert served.fleet.members[0].lost_recording
+    assert served.supervisor.feeds[0].lost_recording
 
 
 def test_a_job_that_stops_reporting_is_unhealthy(porch, monkeypatch):
     monkeypatch.setattr(monitor, "STALLED_SECONDS", 1)
-    monkeypatch.setattr(monitor.Panel, "report", lambda *_: None)
+    monkeypatch.setattr(monitor.FeedMonitor, "report", lambda *_: None)
     eventually(lambda: porch.status("porch").problems == ["The feed has stalled"])
     assert porch.ask("/health").code == 503
 
@@ -227,7 +227,7 @@ def test_a_token_is_needed_on_every_route(server, kept, monkeypatch):
     monkeypatch.setenv("STREAMER_TOKEN", f"{TOKEN}\r")
     kept(Camera(server))
     served = kept(Served({"porch": server.url("in")}))
-    eventually(lambda: served.panels["porch"].status.is_healthy)
+    eventually(lambda: served.monitors["porch"].status.is_healthy)
 
     def basic(login):
         return f"Basic {base64.b64encode(login.encode()).decode()}"

@@ -144,10 +144,10 @@ def test_more_feeds_than_connections_all_move_and_those_out_of_view_rest(browser
     eventually(lambda: [served.status(name).strength for name in names[:3]] == [1, 0, 1])
 
     browser.resize(320, 640, is_phone=True)
-    eventually(lambda: [served.panels[name].preview.viewers for name in (names[0], "h")] == [1, 0])
+    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "h")] == [1, 0])
     assert browser.execute_script("return document.documentElement.scrollWidth") == 320
     browser.execute_script("scrollTo(0, 1e5)")
-    eventually(lambda: [served.panels[name].preview.viewers for name in (names[0], "h")] == [0, 1])
+    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "h")] == [0, 1])
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_the_page_works_with_a_token(form, browser, server, camera, kept, monkey
     served = kept(Served({"porch": server.url("in")}))
     visit(browser, form.format(port=served.port, token=quote(TOKEN, safe="")))
     browser.all(".strength")[0].send_keys(Keys.HOME)
-    eventually(lambda: served.panels["porch"].status.strength == 0)
+    eventually(lambda: served.monitors["porch"].status.strength == 0)
     browser.all(".jpg")[0].click()
     eventually(lambda: browser.execute_script("return document.contentType") == "image/jpeg")
 
@@ -186,8 +186,8 @@ def test_another_site_gets_no_picture_and_changes_nothing(
     """It is even given the token, in place of a login that the browser remembers."""
     monkeypatch.setenv("STREAMER_TOKEN", token)
     served = kept(Served({"porch": server.url("in")}))
-    panel, root, query = served.panels["porch"], f"http://{host}:{served.port}", f"?token={quote(token)}"
-    eventually(lambda: panel.status.is_healthy)
+    monitor, root, query = served.monitors["porch"], f"http://{host}:{served.port}", f"?token={quote(token)}"
+    eventually(lambda: monitor.status.is_healthy)
     Path("index.html").write_text("Another site")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=".")) as other:
         threading.Thread(target=other.serve_forever).start()
@@ -197,6 +197,6 @@ def test_another_site_gets_no_picture_and_changes_nothing(
                 assert browser.execute_async_script(ATTEMPTS, root, query) == [False] * 4
         finally:
             other.shutdown()
-    assert panel.status.strength == 1
+    assert monitor.status.strength == 1
     browser.get(root + query)
     assert browser.execute_async_script(ATTEMPTS, root, query) == [True] * 4

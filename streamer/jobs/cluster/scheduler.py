@@ -13,7 +13,7 @@ from typing import Any
 
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.cluster.connection import check_address, connected, ray
-from streamer.jobs.cluster.worker import Briefing, ClusterWorker, News, stamp
+from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
 from streamer.jobs.summary import Summary, counted
 from streamer.jobs.worker import Outcomes, Outputs, Progress
 from streamer.settings import Settings
@@ -23,7 +23,7 @@ log = logging.getLogger("streamer")
 
 CPUS_PER_WORKER = 2  # what one pipeline keeps busy
 ATTEMPTS = 3  # for a file, and for a worker to start
-NEWS_SECONDS = 0.25
+POLL_SECONDS = 0.25
 STOP_SECONDS = 30
 STAMPED_INPUTS = 16
 LOST = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError)
@@ -50,7 +50,7 @@ class _Task:
 
 
 @dataclass(eq=False)
-class _Seat:
+class _Slot:
     """A worker. It is starting if it has a call but no task, and idle if it has neither.
 
     Calls are held as futures, since Ray's own waits swallow the exception of a signal's handler.
@@ -60,8 +60,8 @@ class _Seat:
     call: Future[Any] | None
     failed_starts: int
     task: _Task | None = None
-    asked: Future[News] | None = None
-    news: News | None = None
+    asked: Future[WorkerStatus] | None = None
+    status: WorkerStatus | None = None
 
 
 class Cluster:
@@ -73,36 +73,36 @@ class Cluster:
         assert settings.ray is not None
         check_address(settings.ray)
         if settings.device.startswith("cuda:"):
-            raise UsageError("Ray gives each worker its own card: with --ray, give --device cuda")
+            raise UsageError("Ray gives each worker its own GPU: with --ray, give --device cuda")
         self._address, self._settings, self._progress = settings.ray, settings, progress
         self._source, self._destination, self._read = source, destination, read
         self._stack = ExitStack()
-        self._seats: list[_Seat] = []
+        self._slots: list[_Slot] = []
         self._waiting: deque[_Task] = deque()
         self._frames = self._done_bytes = self._all_bytes = 0
 
     def enhance_each(self, outputs: Outputs) -> Outcomes:
         self._waiting.extend(_Task(source, output) for source, output in outputs.items())
         self._all_bytes += sum(task.size for task in self._waiting)
-        if not self._seats:
+        if not self._slots:
             self._start(outputs)
-        while self._waiting or any(seat.task for seat in self._seats):
-            for seat in self._seats:
+        while self._waiting or any(slot.task for slot in self._slots):
+            for slot in self._slots:
                 # Only a worker that is up gets a file: one that replaces a lost machine's may never start.
-                if seat.call is None and self._waiting:
-                    seat.task = task = self._waiting.popleft()
-                    seat.call = seat.actor.attempt.remote(task.source, task.output).future()
-            calls = {seat.call: seat for seat in self._seats if seat.call}
-            for call in wait(calls, NEWS_SECONDS, FIRST_COMPLETED).done:
+                if slot.call is None and self._waiting:
+                    slot.task = task = self._waiting.popleft()
+                    slot.call = slot.actor.attempt.remote(task.source, task.output).future()
+            calls = {slot.call: slot for slot in self._slots if slot.call}
+            for call in wait(calls, POLL_SECONDS, FIRST_COMPLETED).done:
                 yield from self._collect(calls[call], call)
             self._report()
 
     def close(self) -> None:
         """Let the workers close the files that they have in hand, and leave the cluster."""
         with self._stack:
-            wait([seat.actor.stop.remote().future() for seat in self._seats if seat.task], STOP_SECONDS)
-            for seat in self._seats:
-                ray.kill(seat.actor)
+            wait([slot.actor.stop.remote().future() for slot in self._slots if slot.task], STOP_SECONDS)
+            for slot in self._slots:
+                ray.kill(slot.actor)
 
     def _start(self, outputs: Outputs) -> None:
         from streamer.models.storage import load_weights  # a bad model is refused before Ray starts
@@ -119,7 +119,7 @@ class Cluster:
         marker = self._destination / f".ray-{secrets.token_hex(6)}"
         marker.touch()
         self._stack.callback(marker.unlink, missing_ok=True)
-        self._briefing = Briefing(
+        self._spec = JobSpec(
             self._settings,
             version("streamer-lowlight"),
             Path.cwd(),
@@ -131,22 +131,22 @@ class Cluster:
         )
         for _ in range(min(count, len(outputs))):
             self._add_worker()
-        log.info("%s left, for %s", counted(len(outputs), "file"), counted(len(self._seats), "worker"))
+        log.info("%s left, for %s", counted(len(outputs), "file"), counted(len(self._slots), "worker"))
 
     def _add_worker(self, failed_starts: int = 0) -> None:
         actor: Any = self._actors.remote()
-        self._seats.append(_Seat(actor, actor.prepare.remote(self._briefing).future(), failed_starts))
+        self._slots.append(_Slot(actor, actor.prepare.remote(self._spec).future(), failed_starts))
 
-    def _collect(self, seat: _Seat, call: Future[Any]) -> Outcomes:
+    def _collect(self, slot: _Slot, call: Future[Any]) -> Outcomes:
         try:
             outcome = call.result()
         except LOST as error:
-            yield from self._replace(seat, error)
+            yield from self._replace(slot, error)
             return
-        self._listen(seat)
-        seat.asked = seat.actor.news.remote().future()  # its last notes
-        self._listen(seat)
-        task, seat.task, seat.call, seat.news, seat.failed_starts = seat.task, None, None, None, 0
+        self._listen(slot)
+        slot.asked = slot.actor.status.remote().future()  # its last notes
+        self._listen(slot)
+        task, slot.task, slot.call, slot.status, slot.failed_starts = slot.task, None, None, None, 0
         if task:
             self._done_bytes += task.size
             self._frames += outcome.frames - outcome.resumed_frames if isinstance(outcome, Summary) else 0
@@ -154,14 +154,14 @@ class Cluster:
         elif outcome:
             raise StreamerError(outcome)
 
-    def _replace(self, seat: _Seat, error: Exception) -> Outcomes:
-        ray.kill(seat.actor)  # it may only be out of touch
-        self._seats.remove(seat)
-        task = seat.task
-        if not task and seat.failed_starts + 1 == ATTEMPTS:
+    def _replace(self, slot: _Slot, error: Exception) -> Outcomes:
+        ray.kill(slot.actor)  # it may only be out of touch
+        self._slots.remove(slot)
+        task = slot.task
+        if not task and slot.failed_starts + 1 == ATTEMPTS:
             cause = str(error).strip().splitlines()[-1]
             raise StreamerError(f"a worker will not start; is streamer installed on every machine? {cause}")
-        self._add_worker(0 if task else seat.failed_starts + 1)
+        self._add_worker(0 if task else slot.failed_starts + 1)
         if not task:
             return
         task.losses += 1
@@ -179,29 +179,29 @@ class Cluster:
 
     def _report(self) -> None:
         frames, done_bytes = self._frames, float(self._done_bytes)
-        for seat in self._seats:
-            if seat.task:
-                if seat.asked and seat.asked.done():
-                    self._listen(seat)
-                seat.asked = seat.asked or seat.actor.news.remote().future()
-                if seat.news:
-                    frames += seat.news.frames
-                    done_bytes += seat.news.share * seat.task.size
+        for slot in self._slots:
+            if slot.task:
+                if slot.asked and slot.asked.done():
+                    self._listen(slot)
+                slot.asked = slot.asked or slot.actor.status.remote().future()
+                if slot.status:
+                    frames += slot.status.frames
+                    done_bytes += slot.status.share * slot.task.size
         self._progress(self._source, frames, done_bytes / self._all_bytes)
 
-    def _listen(self, seat: _Seat) -> None:
-        asked, seat.asked = seat.asked, None
+    def _listen(self, slot: _Slot) -> None:
+        asked, slot.asked = slot.asked, None
         if asked and not asked.exception():  # a loss shows in the worker's other call
-            seat.news = asked.result()
-            for level, note in seat.news.notes:
+            slot.status = asked.result()
+            for level, note in slot.status.notes:
                 log.log(level, "%s", note)
 
 
 def places(nodes: list[dict[str, float]], device: str, is_native: bool) -> tuple[int, dict[str, Any]]:
     """How many workers the nodes have room for, and what each asks of Ray."""
-    cards = sum(int(node.get("GPU", 0)) for node in nodes)
-    if cards and device in ("auto", "cuda"):
-        return cards, {"num_gpus": 1, "num_cpus": 0}
+    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+    if gpus and device in ("auto", "cuda"):
+        return gpus, {"num_gpus": 1, "num_cpus": 0}
     if device == "cuda":
         raise UsageError("no cuda: the Ray cluster has no GPUs")
     cpus = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]

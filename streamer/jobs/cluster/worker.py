@@ -18,7 +18,7 @@ from streamer.system.files import Inputs
 
 
 @dataclass(frozen=True)
-class Briefing:
+class JobSpec:
     """The job, as the machine that runs the command sees it."""
 
     settings: Settings
@@ -32,10 +32,10 @@ class Briefing:
 
 
 @dataclass(frozen=True)
-class News:
+class WorkerStatus:
     frames: int  # of the file in hand
     share: float
-    notes: list[tuple[int, str]]  # logged since the last news, each with its level
+    notes: list[tuple[int, str]]  # logged since the last status, each with its level
 
 
 def stamp(path: Path) -> object:
@@ -52,7 +52,7 @@ class _Stopped(Exception):
 
 
 class ClusterWorker:
-    """`news` and `stop` are called on a second thread, while `attempt` runs."""
+    """`status` and `stop` are called on a second thread, while `attempt` runs."""
 
     def __init__(self) -> None:
         self._notes = _Notes()
@@ -63,17 +63,17 @@ class ClusterWorker:
         log.setLevel(logging.INFO)
         log.addHandler(self._notes)
 
-    def prepare(self, briefing: Briefing) -> str | None:
+    def prepare(self, spec: JobSpec) -> str | None:
         """Load the network. Returns what keeps this machine from working, if anything does."""
         # Ray sets this for us, and sums that are shared out among other threads round differently.
         os.environ.pop("OMP_NUM_THREADS", None)
-        if briefing.threads:
-            os.environ["OMP_NUM_THREADS"] = briefing.threads
+        if spec.threads:
+            os.environ["OMP_NUM_THREADS"] = spec.threads
         with suppress(OSError):  # absolute paths do without it
-            os.chdir(briefing.directory)
+            os.chdir(spec.directory)
         try:
-            _check_machine(briefing)
-            self._worker = Worker(briefing.settings, Inputs(briefing.read), self._progress)
+            _check_machine(spec)
+            self._worker = Worker(spec.settings, Inputs(spec.read), self._progress)
             _ = self._worker.engine
         except (StreamerError, OSError) as error:
             return f"the worker on {socket.gethostname()}: {error}"
@@ -87,9 +87,9 @@ class ClusterWorker:
             finally:
                 self._frames, self._share = 0, 0.0
 
-    def news(self) -> News:
+    def status(self) -> WorkerStatus:
         lines = self._notes.lines
-        return News(self._frames, self._share, [lines.popleft() for _ in range(len(lines))])
+        return WorkerStatus(self._frames, self._share, [lines.popleft() for _ in range(len(lines))])
 
     def stop(self) -> None:
         """Returns once the file in hand is closed."""
@@ -103,14 +103,14 @@ class ClusterWorker:
         self._frames, self._share = frames, min(share or 0, 1)
 
 
-def _check_machine(briefing: Briefing) -> None:
-    if (here := version("streamer-lowlight")) != briefing.version:
-        raise StreamerError(f"it has streamer {here}, and this machine has {briefing.version}")
+def _check_machine(spec: JobSpec) -> None:
+    if (here := version("streamer-lowlight")) != spec.version:
+        raise StreamerError(f"it has streamer {here}, and this machine has {spec.version}")
     is_shared = {
-        briefing.source: any(stamp(path) == known for path, known in briefing.stamps.items()),
-        briefing.marker.parent: briefing.marker.exists(),
+        spec.source: any(stamp(path) == known for path, known in spec.stamps.items()),
+        spec.marker.parent: spec.marker.exists(),
     }
-    if unshared := [str(briefing.directory / path) for path, shared in is_shared.items() if not shared]:
+    if unshared := [str(spec.directory / path) for path, shared in is_shared.items() if not shared]:
         raise StreamerError(
             f"it does not share {' or '.join(unshared)} with this machine: "
             "both folders must be on storage that every machine mounts at the same path"

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from streamer.jobs.live.output import Outlet
+from streamer.jobs.live.output import LiveOutput
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.shaping import SideBySide
 from streamer.sources.live import LiveSource
@@ -22,8 +22,8 @@ RECENT_SECONDS = 3
 
 
 class Broadcast:
-    def __init__(self, source: LiveSource, outlets: list[Outlet], is_side_by_side: bool) -> None:
-        self._source, self._outlets, self._is_side_by_side = source, outlets, is_side_by_side
+    def __init__(self, source: LiveSource, outputs: list[LiveOutput], is_side_by_side: bool) -> None:
+        self._source, self._outputs, self._is_side_by_side = source, outputs, is_side_by_side
         self._lock = threading.Lock()
         self._last: LiveFrame | None = None
         self._notice: LiveFrame | None = None
@@ -75,17 +75,17 @@ class Broadcast:
             if self._last and stopped >= self._sent_until + REPEAT_SECONDS:
                 self._repeat(self._last, stopped)
         now = time.monotonic()
-        for outlet in self._outlets:
-            outlet.finish(now + FLUSH_SECONDS)
-        for outlet in self._outlets:
-            outlet.join(now + (CLOSE_SECONDS if outlet.sink.is_recording else FLUSH_SECONDS))
+        for output in self._outputs:
+            output.finish(now + FLUSH_SECONDS)
+        for output in self._outputs:
+            output.join(now + (CLOSE_SECONDS if output.sink.is_recording else FLUSH_SECONDS))
 
     def _start(self) -> None:
         self.started, feed = time.monotonic(), self._source.format
         if self._is_side_by_side:
             feed = LiveFormat(SideBySide.format_for(feed.video), feed.sound_channels)
-        for outlet in self._outlets:
-            outlet.start(feed)
+        for output in self._outputs:
+            output.start(feed)
 
     def _repeat(self, frame: LiveFrame, time: float) -> None:
         if not self.is_up:
@@ -96,8 +96,8 @@ class Broadcast:
         if isinstance(item, LiveFrame):
             self._sent_until = max(item.time, self._sent_until + Fraction(1, 1000))
             item = replace(item, time=self._sent_until)
-        for outlet in self._outlets:
-            outlet.put(item)
+        for output in self._outputs:
+            output.put(item)
 
 
 def _with_notice(frame: LiveFrame) -> LiveFrame:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from streamer.errors import UsageError
 from streamer.jobs.live.broadcast import Broadcast
-from streamer.jobs.live.monitor import Panel
-from streamer.jobs.live.output import Outlet
-from streamer.jobs.live.throttle import Governor, Peers
-from streamer.jobs.pipeline import Figures, Processor, run_pipeline
+from streamer.jobs.live.monitor import FeedMonitor
+from streamer.jobs.live.output import LiveOutput
+from streamer.jobs.live.throttle import Peers, Throttle
+from streamer.jobs.pipeline import PipelineStats, Processor, run_pipeline
 from streamer.jobs.summary import LiveSummary
 from streamer.jobs.worker import load_engine
 from streamer.media.address import Address, is_address, looks_like_address
@@ -55,7 +55,7 @@ class LiveJob:
         destination: str | Path | None,
         settings: Settings,
         config: str | Path | None = None,
-        panel: Panel | None = None,
+        monitor: FeedMonitor | None = None,
         peers: Peers | None = None,
     ) -> None:
         """A job with `peers` is one of many, and never gives up on its source or an output."""
@@ -71,17 +71,17 @@ class LiveJob:
         sinks = [_sink(output, settings) for output in outputs]
         if settings.virtual_camera:
             sinks.append(VirtualCamera())
-        self._panel = Panel(ONLY_FEED) if settings.web else panel
-        self._server = _server(self._panel, settings)
-        if settings.window or not (sinks or self._panel):
+        self._monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
+        self._server = _server(self._monitor, settings)
+        if settings.window or not (sinks or self._monitor):
             sinks.append(Window(self._source.name, self))
         self.is_recording = any(sink.is_recording for sink in sinks)
-        self._outlets = [Outlet(sink, settings.wait, insists) for sink in sinks]
-        previews = [Outlet(self._panel.preview, waits=False)] if self._panel else []
-        self._broadcast = Broadcast(self._source, self._outlets + previews, settings.compare)
-        self._figures, self._patience = Figures(), 1.0
-        if self._panel:
-            self._panel.controls = self
+        self._outputs = [LiveOutput(sink, settings.wait, insists) for sink in sinks]
+        previews = [LiveOutput(self._monitor.preview, waits=False)] if self._monitor else []
+        self._broadcast = Broadcast(self._source, self._outputs + previews, settings.compare)
+        self._stats, self._patience = PipelineStats(), 1.0
+        if self._monitor:
+            self._monitor.controls = self
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""
@@ -101,20 +101,18 @@ class LiveJob:
     def _run(self, engine: "Engine", report: Callable[[LiveSummary], None]) -> LiveSummary:
         self._engine, self._feed = engine, engine.open_feed()
         self._feed.planner.strength = self.strength
-        self._governor, self._reviewed = Governor(time.monotonic()), time.monotonic()
+        self._throttle, self._reviewed = Throttle(time.monotonic()), time.monotonic()
         processor = _Pairing(self._feed, self._source, self._settings.compare)
         try:
             with suppress(_Finished, KeyboardInterrupt):
                 items, write = self._source.read(), self._broadcast.write
-                run_pipeline(
-                    items, processor, write, lambda figures: self._tend(figures, report), is_live=True
-                )
+                run_pipeline(items, processor, write, lambda stats: self._tend(stats, report), is_live=True)
         finally:
             stopped = time.monotonic()
             self.stop()
             self._peers.leave(self)
             self._broadcast.close(stopped)
-        self._raise_for_outlets()
+        self._raise_for_outputs()
         summary = self._summary(stopped)
         if stats := self._settings.stats:
             overwrite = self._settings.overwrite
@@ -122,9 +120,9 @@ class LiveJob:
             write_json(path, summary.as_json(), overwrite)
         return summary
 
-    def _tend(self, figures: Figures, report: Callable[[LiveSummary], None]) -> None:
-        self._figures, now = figures, time.monotonic()
-        self._raise_for_outlets()
+    def _tend(self, stats: PipelineStats, report: Callable[[LiveSummary], None]) -> None:
+        self._stats, now = stats, time.monotonic()
+        self._raise_for_outputs()
         started, duration = self._broadcast.started, self._settings.duration
         if self._stopping.is_set() or (started and duration and now >= started + duration):
             raise _Finished
@@ -132,17 +130,17 @@ class LiveJob:
         self._broadcast.keep_alive()
         if now >= self._reviewed + REVIEW_SECONDS:
             self._reviewed = now
-            busy, dropped = figures.busy_seconds["enhance"], figures.dropped + self._source.skipped
-            self._patience = self._peers.agree(self, self._governor.update(now, busy, dropped))
+            busy, dropped = stats.busy_seconds["enhance"], stats.dropped + self._source.skipped
+            self._patience = self._peers.agree(self, self._throttle.update(now, busy, dropped))
             self._feed.planner.patience = self._patience
             report(summary := self._summary(now))
-            if self._panel:
-                self._panel.report(summary)
+            if self._monitor:
+                self._monitor.report(summary)
 
-    def _raise_for_outlets(self) -> None:
-        for outlet in self._outlets:
-            if outlet.error:
-                raise outlet.error
+    def _raise_for_outputs(self) -> None:
+        for output in self._outputs:
+            if output.error:
+                raise output.error
 
     def _summary(self, now: float) -> LiveSummary:
         (fps, delay), retries = self._broadcast.pace(), self._source.retries
@@ -151,19 +149,19 @@ class LiveJob:
             is_up=self._broadcast.is_up,
             failure=None if retries.is_up else retries.last_failure,
             seconds=now - (self._broadcast.started or now),
-            frames=self._figures.frames,
-            dropped=self._figures.dropped + self._source.skipped,
+            frames=self._stats.frames,
+            dropped=self._stats.dropped + self._source.skipped,
             reconnects=retries.recoveries,
             fps=fps,
             delay_ms=1000 * delay,
             patience=self._patience,
-            stage_seconds=dict(self._figures.busy_seconds),
+            stage_seconds=dict(self._stats.busy_seconds),
             engine=self._engine.description,
             network_size=self._feed.network_size,
             network_runs=self._feed.network_runs,
-            outputs=[outlet.summary for outlet in self._outlets],
+            outputs=[output.summary for output in self._outputs],
             lost_recording=any(
-                each.sink.is_recording and each.summary.last_failure for each in self._outlets
+                each.sink.is_recording and each.summary.last_failure for each in self._outputs
             ),
         )
 
@@ -199,13 +197,13 @@ def _origin(source: str | Path | None, settings: Settings) -> Origin:
     return Camera(settings)
 
 
-def _server(panel: Panel | None, settings: Settings) -> "WebServer | None":
-    if not (panel and settings.web):
+def _server(monitor: FeedMonitor | None, settings: Settings) -> "WebServer | None":
+    if not (monitor and settings.web):
         settings.refuse(("host", "port"), "is for the page: add --web")
         return None
     from streamer.web.server import WebServer  # other jobs need not wait for aiohttp
 
-    return WebServer([panel], settings.host, settings.port)
+    return WebServer([monitor], settings.host, settings.port)
 
 
 def place_of(name: str | Path) -> str:

@@ -32,7 +32,7 @@ class Status:
         return self.state in ("live", "ended") and not self.problems
 
 
-class Panel:
+class FeedMonitor:
     controls: Controls  # set by the job that it is given to
 
     def __init__(self, name: str) -> None:

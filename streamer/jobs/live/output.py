@@ -18,7 +18,7 @@ RECORDED_FRAMES = 30  # queued, to ride out a slow moment of the disk
 RECORDING_PAUSE = 10  # seconds after a failure, or a full disk would collect a scrap of a file each second
 
 
-class Outlet:
+class LiveOutput:
     def __init__(self, sink: LiveSink, waits: bool, insists: bool = False) -> None:
         self.sink = sink
         self._retries = Retries(sink.name, waits, insists)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.live.feeds_file import FeedRequest
 from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob, place_of
-from streamer.jobs.live.monitor import Panel
+from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.throttle import Peers
 from streamer.jobs.worker import load_engine
 from streamer.media.address import is_address
@@ -25,51 +25,51 @@ log = logging.getLogger("streamer")
 RESTART_SECONDS = 30
 
 
-class Fleet:
+class Supervisor:
     """Making one checks the request and touches nothing."""
 
     def __init__(self, requests: list[FeedRequest]) -> None:
         peers = Peers()
-        self.members = [Member(request, peers) for request in requests]
-        self.panels = [member.panel for member in self.members]
+        self.feeds = [SupervisedFeed(request, peers) for request in requests]
+        self.monitors = [feed.monitor for feed in self.feeds]
         _check_outputs(requests)
 
     def prepare(self) -> None:
         """Loads the networks. No source is tried yet, since a dead one would hold up the rest."""
         engine = None
-        for member in self.members:
-            settings = member.request.settings
-            with _blamed_on(member.request):
-                engine = member.engine = engine.sibling(settings) if engine else load_engine(settings)
+        for feed in self.feeds:
+            settings = feed.request.settings
+            with _blamed_on(feed.request):
+                engine = feed.engine = engine.sibling(settings) if engine else load_engine(settings)
             engine.warm_up()
 
     def stop(self) -> None:
-        for member in self.members:
-            member.stop()
+        for feed in self.feeds:
+            feed.stop()
 
     def run(self, report: Callable[[], None] = lambda: None) -> None:
         """Runs until `stop`, Ctrl-C or the end of every feed, and calls `report` twice a second."""
         try:
             with suppress(KeyboardInterrupt):
-                for member in self.members:
-                    member.start()
-                for member in self.members:
-                    while not member.ended.wait(REVIEW_SECONDS):
+                for feed in self.feeds:
+                    feed.start()
+                for feed in self.feeds:
+                    while not feed.ended.wait(REVIEW_SECONDS):
                         report()
         finally:
             self.stop()
-            for member in self.members:
-                member.ended.wait()
+            for feed in self.feeds:
+                feed.ended.wait()
 
 
-class Member:
+class SupervisedFeed:
     """One feed. A job outlives any fault of its source and outputs; after any other, there is a new job."""
 
     engine: "Engine"
 
     def __init__(self, request: FeedRequest, peers: Peers) -> None:
         self.request, self._peers = request, peers
-        self.panel = Panel(request.name)
+        self.monitor = FeedMonitor(request.name)
         self.lost_recording = False
         self._stopping, self.ended = threading.Event(), threading.Event()
         self.ended.set()
@@ -85,13 +85,13 @@ class Member:
         self._job.stop()
 
     def _new_job(self, settings: Settings) -> LiveJob:
-        return LiveJob(self.request.source, None, settings, panel=self.panel, peers=self._peers)
+        return LiveJob(self.request.source, None, settings, monitor=self.monitor, peers=self._peers)
 
     def _run(self) -> None:
         is_first = True
         while not self._has_finished(is_first) and not self._stopping.wait(RESTART_SECONDS):
             is_first = False
-        self.panel.has_ended = True
+        self.monitor.has_ended = True
         self.ended.set()
 
     def _has_finished(self, is_first: bool) -> bool:
@@ -101,7 +101,7 @@ class Member:
                 self._job = self._new_job(self.request.settings.model_copy(update=again))
             if not self._stopping.is_set():
                 summary = self._job.run(self.engine)
-                self.panel.report(summary)
+                self.monitor.report(summary)
                 self.lost_recording |= summary.lost_recording
             return True
         except Exception as error:
@@ -109,7 +109,7 @@ class Member:
             is_ours = isinstance(error, StreamerError | MemoryError)
             reason = explain(error) if is_ours else f"the feed failed with {type(error).__name__}"
             log.error("%s: %s; starting it again in %d s", self.request.name, reason, RESTART_SECONDS)
-            self.panel.report_failure(reason)
+            self.monitor.report_failure(reason)
             self.lost_recording |= self._job.is_recording
             return False
 

@@ -5,7 +5,7 @@ MOST_PATIENCE = 8.0
 CALM_SECONDS = 5  # before asking for more again
 
 
-class Governor:
+class Throttle:
     def __init__(self, now: float) -> None:
         self.patience = 1.0  # how many times less often than usual the network should run
         self._time = self._calm_since = now

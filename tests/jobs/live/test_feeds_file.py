@@ -11,7 +11,7 @@ import pytest
 from streamer.cli import main
 from streamer.enhancement import engine
 from streamer.jobs.live.feeds_file import read_feeds
-from streamer.jobs.live.supervisor import Fleet
+from streamer.jobs.live.supervisor import Supervisor
 from streamer.settings import PRESETS
 from tests.support.clips import contents
 from tests.support.rig import SECRET
@@ -56,7 +56,7 @@ def test_names_stay_as_typed():
 
 def test_the_example_is_accepted_and_is_no_preset(monkeypatch):
     monkeypatch.setenv("PORCH_PASSWORD", SECRET)
-    assert len(Fleet(read_feeds(PRESETS / "feeds/example.yaml")).members) == 3
+    assert len(Supervisor(read_feeds(PRESETS / "feeds/example.yaml")).feeds) == 3
     assert not any("feeds:" in path.read_text() for path in PRESETS.glob("*.yaml"))
 
 
@@ -65,9 +65,9 @@ def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch)
     monkeypatch.setattr(engine, "load_weights", lambda model: loaded.append(model) or load(model))
     monkeypatch.setattr(engine.Engine, "warm_up", lambda _: None)
     text = "defaults: {camera: 70}\nfeeds: {a: {strength: .2}, b: {model: fcanet}, c: {mode: native}}"
-    fleet = Fleet(read(text.encode()))
-    fleet.prepare()
-    a, b, c = (member.engine for member in fleet.members)
+    supervisor = Supervisor(read(text.encode()))
+    supervisor.prepare()
+    a, b, c = (feed.engine for feed in supervisor.feeds)
     assert loaded == ["dadnet", "fcanet"] and "fcanet" in b.description and "native" in c.description
     assert [each.open_feed().planner.strength for each in (a, b, c)] == [0.2, 1, 1]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamer.errors import Rejected, Unavailable
-from streamer.jobs.live.throttle import Governor
+from streamer.jobs.live.throttle import Throttle
 from streamer.media.address import Address
 from streamer.media.retries import Retries
 from streamer.sources.live_clock import MOST_BACKLOG, SLACK, Backlog, LiveClock
@@ -47,10 +47,10 @@ def test_slow_decoding_skips_to_keyframes_and_stays_current(cost, skips):
 
 
 def test_the_network_rests_before_any_frame_is_dropped_and_returns_to_full_rate():
-    governor, busy, patiences = Governor(now=0), 0, []
+    throttle, busy, patiences = Throttle(now=0), 0, []
     for second, share in enumerate([0.3, 0.5, *[0.9] * 5, *[0.2] * 20], 1):
         busy += share
-        patiences.append(governor.update(second, busy, dropped=0))
+        patiences.append(throttle.update(second, busy, dropped=0))
     assert patiences[:8] == [1, 1, 2, 4, 8, 8, 8, 8] and patiences[-1] == 1
 
 

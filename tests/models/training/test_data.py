@@ -8,7 +8,7 @@ from PIL import Image
 
 from streamer import UsageError
 from streamer.models.training.darkness import simulate
-from streamer.models.training.data import Corpus, find_scenes
+from streamer.models.training.data import TrainingData, find_scenes
 from streamer.models.training.recipe import Recipe, View
 from streamer.models.training.views import draw, whole
 from tests.support.training_pairs import MIXED, RECIPE, save, scenes, write_pairs
@@ -21,36 +21,36 @@ def data(tmp_path):
     return write_pairs(tmp_path)
 
 
-def corpus_of(root, cache_gb=1, **changes):
-    return Corpus(Recipe.parse(RECIPE | changes), root, cache_gb)
+def datasets_of(root, cache_gb=1, **changes):
+    return TrainingData(Recipe.parse(RECIPE | changes), root, cache_gb)
 
 
-def everything(corpus):
-    return [example for examples in corpus.training + corpus.validation for example in examples]
+def everything(datasets):
+    return [example for examples in datasets.training + datasets.validation for example in examples]
 
 
 def test_whole_scenes_are_held_out_of_every_data_set(data):
-    corpus = corpus_of(data, **MIXED)
-    pairs, photos = ([example.high.path.stem for example in held] for held in corpus.validation)
+    datasets = datasets_of(data, **MIXED)
+    pairs, photos = ([example.high.path.stem for example in held] for held in datasets.validation)
     assert pairs == photos == [f"{pairs[0][0]}-0", f"{pairs[0][0]}-1"]
-    assert not {example.high.path.stem for each in corpus.training for example in each} & set(pairs)
+    assert not {example.high.path.stem for each in datasets.training for example in each} & set(pairs)
 
 
 def test_scenes_are_found_a_few_rows_at_a_time(data, monkeypatch):
     monkeypatch.setattr("streamer.models.training.data.ROWS_AT_ONCE", 3)
-    assert list(Counter(find_scenes(everything(corpus_of(data)))).values()) == [2] * 8
+    assert list(Counter(find_scenes(everything(datasets_of(data)))).values()) == [2] * 8
 
 
 def test_folders_can_take_the_place_of_held_out_scenes_and_shared_scenes_are_counted(data, caplog):
     for name, picture in enumerate([*scenes(1), *scenes(2, seed=1)]):
         save(picture, data / f"garage/{name}.png")
-    corpus = corpus_of(data, validation=[{"high": "garage"}])
-    assert [len(examples) for examples in corpus.training + corpus.validation] == [16, 3]
+    datasets = datasets_of(data, validation=[{"high": "garage"}])
+    assert [len(examples) for examples in datasets.training + datasets.validation] == [16, 3]
     assert "1 of the 3 validation pictures" in caplog.text
 
 
 def test_the_seed_decides_the_split_and_the_batches(data):
-    first, again, other = (corpus_of(data, seed=seed) for seed in (0, 0, 1))
+    first, again, other = (datasets_of(data, seed=seed) for seed in (0, 0, 1))
     assert first.fingerprint == again.fingerprint != other.fingerprint
     assert torch.equal(first.batch(1)[0], again.batch(1)[0])
     assert not torch.equal(first.batch(1)[0], other.batch(1)[0])
@@ -61,7 +61,7 @@ def test_sets_are_mixed_by_their_shares(data):
         save(picture, data / f"other/high/{name}.png")
         save(picture, data / f"other/low/{name}.png", gain=0)
     sets = [*RECIPE["data"], {"low": "other/low", "high": "other/high", "share": 3}]
-    dark, _ = corpus_of(data, data=sets, views=[{"size": [4, 4], "batch": 400}]).batch(1)
+    dark, _ = datasets_of(data, data=sets, views=[{"size": [4, 4], "batch": 400}]).batch(1)
     assert (dark.sum(dim=(1, 2, 3)) == 0).float().mean() == pytest.approx(0.75, abs=0.06)
 
 
@@ -70,7 +70,7 @@ def test_lol_v2_pairs_low_with_normal(tmp_path):
         save(picture, tmp_path / f"Normal/normal{number:05}.png")
         save(picture, tmp_path / f"Low/low{number:05}.PNG", gain=0.2)
     (tmp_path / "Low/._low00001.png").write_bytes(b"left by a Mac")
-    examples = everything(corpus_of(tmp_path, data=[{"low": "Low", "high": "Normal"}]))
+    examples = everything(datasets_of(tmp_path, data=[{"low": "Low", "high": "Normal"}]))
     found = {(example.low.path.stem, example.high.path.stem) for example in examples}
     assert found == {(f"low0000{number}", f"normal0000{number}") for number in range(4)}
 
@@ -81,13 +81,13 @@ def test_sice_pairs_each_darker_exposure_with_its_label_and_can_shrink_them(tmp_
         for exposure, gain in enumerate([0.2, 0.6, 1.4]):
             save(picture, tmp_path / f"Part1/{number}/{exposure}.JPG", gain)
     sice = [{"low": "Part1", "high": "Part1/Label", "longest_side": 48}]
-    examples = everything(corpus_of(tmp_path, data=sice))
+    examples = everything(datasets_of(tmp_path, data=sice))
     found = sorted((each.high.path.stem, each.low.path.parent.name, each.low.path.stem) for each in examples)
     assert found == [(label, label, exposure) for label in "0123" for exposure in "01"]
     assert {shot.pixels().shape for each in examples for shot in (each.low, each.high)} == {(36, 48, 3)}
     (tmp_path / "Part1/Label/2.JPG").unlink()
     with pytest.raises(UsageError, match=r"no partner: \S*Part1.2.0\.JPG$"):
-        corpus_of(tmp_path, data=sice)
+        datasets_of(tmp_path, data=sice)
 
 
 def test_every_kind_of_bad_pair_is_named_at_once(data):
@@ -99,7 +99,7 @@ def test_every_kind_of_bad_pair_is_named_at_once(data):
     for folder in ("low", "high"):
         Image.new("RGB", (47, 36)).save(data / folder / "4-0.png")
     with pytest.raises(UsageError) as refusal:
-        corpus_of(data, views=[WHOLE])
+        datasets_of(data, views=[WHOLE])
     assert set(str(refusal.value).replace(f"{data}/", "").split("; ")) == {
         "pictures with no partner: high/0-0.png",
         "pictures that cannot be read: low/1-0.png, high/1-1.png",
@@ -112,11 +112,11 @@ def test_every_kind_of_bad_pair_is_named_at_once(data):
 @pytest.mark.parametrize("folder", ["low", "high"])
 def test_a_missing_folder_is_named(folder, data):
     with pytest.raises(UsageError, match=r"no pictures in \S*gone"):
-        corpus_of(data, data=[RECIPE["data"][0] | {folder: "gone"}])
+        datasets_of(data, data=[RECIPE["data"][0] | {folder: "gone"}])
 
 
 def test_pictures_beyond_the_cache_stay_on_disk_and_workers_change_no_batch(data):
-    cached, on_disk = corpus_of(data, **MIXED), corpus_of(data, cache_gb=5.5 * 48 * 36 * 3e-9, **MIXED)
+    cached, on_disk = datasets_of(data, **MIXED), datasets_of(data, cache_gb=5.5 * 48 * 36 * 3e-9, **MIXED)
     shots = {shot for each in everything(on_disk) for shot in (each.low, each.high) if shot}
     assert (len(shots), sum(shot.kept is not None for shot in shots)) == (32, 5)
     expected, found = (
@@ -127,34 +127,34 @@ def test_pictures_beyond_the_cache_stay_on_disk_and_workers_change_no_batch(data
 
 
 def test_an_epoch_shows_each_picture_once_in_a_new_order(data):
-    corpus = corpus_of(data, views=[WHOLE | {"batch": 3}], steps=None, epochs=2)
-    assert corpus.steps == 10
-    seen = [lit.numpy().tobytes() for step in range(1, 11) for lit in corpus.batch(step)[1]]
+    datasets = datasets_of(data, views=[WHOLE | {"batch": 3}], steps=None, epochs=2)
+    assert datasets.steps == 10
+    seen = [lit.numpy().tobytes() for step in range(1, 11) for lit in datasets.batch(step)[1]]
     assert len(set(seen)) == len(set(seen[:14])) == len(set(seen[14:28])) == 14
     assert seen[:14] != seen[14:28]
 
 
 def test_a_run_can_start_on_small_views_and_finish_on_large_ones(data):
     small, large = {"size": [8, 6], "span": [0, 0.5]}, {"size": [32, 24], "span": [0.5, 1]}
-    corpus = corpus_of(data, views=[view | {"batch": 1} for view in (small, large)])
-    assert [corpus.batch(step)[0].shape[-1] for step in range(1, 7)] == [8, 8, 8, 32, 32, 32]
+    datasets = datasets_of(data, views=[view | {"batch": 1} for view in (small, large)])
+    assert [datasets.batch(step)[0].shape[-1] for step in range(1, 7)] == [8, 8, 8, 32, 32, 32]
 
 
 def test_pixel_for_pixel_crops_are_parts_of_the_pair(data):
-    corpus = corpus_of(data, views=[{"size": [47, 35], "batch": 80, "pixel_for_pixel": True}])
+    datasets = datasets_of(data, views=[{"size": [47, 35], "batch": 80, "pixel_for_pixel": True}])
     places = {}
     for path in (data / "high").iterdir():
         both = np.stack([Image.open(data / folder / path.name) for folder in ("low", "high")])
         for top, left in np.ndindex(2, 2):
             for way in (1, -1):
                 places[both[:, top : top + 35, left : left + 47][:, :, ::way].tobytes()] = top, left, way
-    drawn = (255 * torch.stack(corpus.batch(1), dim=1)).round().byte().movedim(2, -1)
+    drawn = (255 * torch.stack(datasets.batch(1), dim=1)).round().byte().movedim(2, -1)
     assert len({places[pair.numpy().tobytes()] for pair in drawn}) == 8
 
 
 @pytest.mark.parametrize("size", [(12, 9), (20, 15), (64, 48)])
 def test_a_resized_pair_is_averaged_by_area_without_rounding(size, data):
-    example = everything(corpus_of(data))[0]
+    example = everything(datasets_of(data))[0]
     view, rng = View(size=size, batch=1, least_crop=1, mirror=False), np.random.default_rng(0)
     expected = [F.interpolate(picture, size[::-1], mode="area") for picture in whole(example, rng)]
     torch.testing.assert_close(draw([example], view, rng), expected)
@@ -194,8 +194,8 @@ def ramps(folder, top, **simulation):
         Image.fromarray(np.tile(np.linspace(0, top, 32).astype(np.uint8), (16, 1))).save(folder / name)
     data = [{"high": folder, **simulation}]
     views = [{"size": [32, 16], "batch": 200, "least_crop": 1, "mirror": False}]
-    corpus = Corpus(Recipe.parse(RECIPE | {"data": data, "validation": data, "views": views}), folder)
-    return [side.mean(dim=(1, 2)).median(dim=0).values for side in corpus.batch(1)]
+    datasets = TrainingData(Recipe.parse(RECIPE | {"data": data, "validation": data, "views": views}), folder)
+    return [side.mean(dim=(1, 2)).median(dim=0).values for side in datasets.batch(1)]
 
 
 def test_dim_and_bright_photos_are_brought_to_one_exposure(tmp_path):

@@ -17,7 +17,7 @@ from streamer import Enhancer, StreamerError, UsageError
 from streamer.cli import train as command
 from streamer.models.storage import load_weights
 from streamer.models.training import checkpointer, learner
-from streamer.models.training.data import Corpus
+from streamer.models.training.data import TrainingData
 from streamer.models.training.loop import train
 from streamer.models.training.losses import total_variation, weighted_loss
 from streamer.models.training.recipe import Recipe, load_recipe
@@ -141,7 +141,7 @@ def test_a_run_resumes_from_its_checkpoint_after_its_recipe_has_changed(data, ca
 def test_validation_can_be_on_whole_pictures(data):
     recipe = Recipe.parse(RECIPE | {"validate_on": "whole_pictures"})
     network, card = load_weights(train(recipe, data, data / "run", CPU))
-    batches = [batch for _, batch in Corpus(recipe, data).validation_batches()]
+    batches = [batch for _, batch in TrainingData(recipe, data).validation_batches()]
     assert [dark.shape for dark, _ in batches] == [(1, 3, 36, 48)] * 2
     scores = [-10 * (network(dark) - lit).square().mean().log10() for dark, lit in batches]
     assert card.training["held_out_db"] == pytest.approx([np.mean(scores)])
