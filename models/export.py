@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamer.cli.console import printable
 from streamer.errors import StreamerError, UsageError
 from streamer.settings import Settings
 from streamer.system.files import Inputs, check_output, completed
+from streamer.text import printable
 
 if TYPE_CHECKING:
     from streamer.models.network import Network

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.enhancement.engine import Engine
 from streamer.errors import UsageError
-from streamer.media.frame import from_rgb, to_rgb
+from streamer.media.processor import process_picture
 from streamer.settings import load_settings
 
 USUAL_INTERVAL = Fraction(1, 30)
@@ -38,9 +38,8 @@ class Enhancer:
         is_timed = time is not None and time != self._given_time  # some cameras always report 0
         self._time = Fraction(float(time or 0)) if is_timed else self._time + USUAL_INTERVAL
         self._given_time = time
-        frame = from_rgb(rgb, self._time)
-        (result,) = self._feed.submit(frame) + self._feed.drain()
-        return rgb.copy() if result is frame else to_rgb(result, rgb.dtype.type)
+        lit = process_picture(self._feed, rgb, self._time)
+        return rgb.copy() if lit is rgb else lit
 
     def reset(self) -> None:
         """Forget the frames so far, before another video or an unrelated picture."""

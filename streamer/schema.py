@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from streamer.errors import UsageError
-from streamer.media.address import without_passwords
+from streamer.text import without_passwords
 
 
 class Schema(BaseModel):

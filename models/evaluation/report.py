@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from streamer.cli.console import printable
 from streamer.models.evaluation.metrics import METRICS
+from streamer.text import printable
 
 DIRECTIONS = {True: "higher", False: "lower", None: ""}
 

@@ -1,7 +1,6 @@
 """Training pictures on disk: matching them into pairs, and checking each before training starts."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from streamer.errors import StreamerError, UsageError
-from streamer.jobs.summary import first_few
-from streamer.media.formats import PICTURE_FORMATS
+from streamer.media.formats import is_picture
+from streamer.models.pairing import reference_names
 from streamer.models.training.recipe import Dataset
+from streamer.text import first_few
 
 READERS, AT_ONCE = 4, 16
 MOST_NAMED = 10  # of each kind of problem
@@ -103,17 +103,19 @@ def _match(dataset: Dataset, root: Path, problems: Problems) -> list[tuple[Path,
         return [(path, None) for path in labels.values()]
 
     folder = root / dataset.low
-    if lows := _pictures(folder):
-        # LOL-v2 pairs low00001 with normal00001.
-        names = [path.stem if path.stem in labels else re.sub("^low", "normal", path.stem) for path in lows]
-        _note_repeats(lows, names, problems)
-    else:
+    lows = _pictures(folder)
+    if is_bracketed := not lows:
         # SICE has a folder of exposures for each label, and the labels' own folder beside them.
         brackets = [each for each in sorted(folder.glob("[!.]*/")) if not each.samefile(high_folder)]
         lows = [path for bracket in brackets for path in _pictures(bracket)]
-        names = [path.parent.name for path in lows]
     if not lows:
         raise _no_pictures(folder)
+    choices = [reference_names(path.relative_to(folder)) for path in lows]
+    names = [
+        next((name for name in each if name in labels), each[-1 if is_bracketed else 0]) for each in choices
+    ]
+    if not is_bracketed:
+        _note_repeats(lows, names, problems)
     _note_repeats(highs, [path.stem for path in highs], problems)
     twins = defaultdict(list)
     for name, path in zip(names, lows, strict=True):
@@ -124,7 +126,7 @@ def _match(dataset: Dataset, root: Path, problems: Problems) -> list[tuple[Path,
 
 
 def _pictures(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in PICTURE_FORMATS]
+    return [path for path in sorted(folder.glob("[!.]*")) if is_picture(path)]
 
 
 def _no_pictures(folder: Path) -> UsageError:

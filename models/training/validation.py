@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
 from streamer.errors import UsageError
+from streamer.models.memory import free_bytes
 from streamer.models.network import Network
 from streamer.models.training.data import TrainingData
 
@@ -46,7 +46,7 @@ def check_memory(network: Network, datasets: TrainingData, device: torch.device)
         return
     largest = max((each.high for each in chain(*datasets.validation)), key=lambda image: np.prod(image.size))
     needed = network.bytes_per_pixel * np.prod(largest.size)
-    if needed > psutil.virtual_memory().available:
+    if needed > free_bytes(device):
         raise UsageError(
             f"validating on all of {largest.path} needs {needed / 1e9:.1f} GB, which is more than is free: "
             "give its data set a longest_side"

@@ -14,8 +14,8 @@ from streamer.bench.footage import COLOUR, endless, gain, make_loop, megabytes
 from streamer.bench.rows import PAPER_WIDTHS, Result, Trial
 from streamer.bench.timing import Stopwatch, measure
 from streamer.enhancement.engine import Engine
-from streamer.jobs.pipeline import Processor
 from streamer.media.frame import Frame
+from streamer.media.processor import Processor, process_frames
 from streamer.models.devices import choose_device
 from streamer.models.network import Architecture, Network
 from streamer.models.storage import ModelCard, load_weights, save_weights
@@ -160,5 +160,5 @@ def _through(processor: Processor, trial: Trial) -> Result:
 
 
 def _samples(processor: Processor, frames: Iterable[Frame]) -> np.ndarray:
-    results = [result for frame in frames for result in processor.submit(frame)] + processor.drain()
+    results = process_frames(processor, frames)
     return np.concatenate([plane.ravel() for frame in results for plane in frame.planes]).astype(np.float32)

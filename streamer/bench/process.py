@@ -1,6 +1,5 @@
 """Runs one task in a fresh process, so that it inherits no memory, threads or caches from another."""
 
-import os
 import pickle
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from streamer.bench.rows import Trial
 from streamer.bench.timing import watch
 from streamer.errors import StreamerError, explain
+from streamer.system.remote import child_python
 
 FUNCTIONS = {
     "machine": "machine:describe",
@@ -35,13 +35,12 @@ class Crashed(StreamerError):
 
 def run_apart(trial: Trial) -> tuple[Any, float]:
     """What the task returns, and its process's peak memory in megabytes."""
-    letter = trial.folder / "letter.pickle"
-    letter.write_bytes(pickle.dumps(trial))
-    same_modules = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = watch([sys.executable, "-P", "-m", __name__, letter], same_modules)
+    exchange = trial.folder / "exchange.pickle"
+    exchange.write_bytes(pickle.dumps(trial))
+    done = watch(*child_python(__name__, exchange))
     if done.code:
         raise Crashed(done.last_words)
-    answer = pickle.loads(letter.read_bytes())
+    answer = pickle.loads(exchange.read_bytes())
     if isinstance(answer, StreamerError):
         raise answer
     return answer, done.peak_mb

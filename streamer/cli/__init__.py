@@ -13,10 +13,11 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
-from streamer.cli.console import notes_shown, printable, progress_bar, say, status_line
+from streamer.cli.console import notes_shown, progress_bar, say, status_line
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
 from streamer.settings import Settings, load_settings
+from streamer.text import printable
 
 FAILED, MISUSED, SIGNALLED = 1, 2, 128
 

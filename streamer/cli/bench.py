@@ -8,11 +8,10 @@ from pathlib import Path
 from streamer.bench import report
 from streamer.bench.rows import PAPER_WIDTHS, SIZES, TASKS, Options, plan
 from streamer.bench.run import Run
-from streamer.cli.console import printable
 from streamer.errors import StreamerError
-from streamer.jobs.summary import counted
 from streamer.settings import Settings
 from streamer.system.files import Inputs, check_output, write_json
+from streamer.text import counted, printable
 
 SETTINGS = ("device", "accelerate", "refresh", "denoise", "codec", "crf", "preset")
 

@@ -7,14 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamer.media.address import without_passwords
+from streamer.text import printable, without_passwords
 
 STATUS_SECONDS = 60  # between status lines in a log
-
-
-def printable(text: str) -> str:
-    """File names and tags may hold line breaks, terminal escapes, and bytes that are no text."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def say(message: str) -> None:

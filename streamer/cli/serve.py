@@ -8,8 +8,8 @@ from pathlib import Path
 from streamer.cli import signals_handled_by
 from streamer.cli.console import notes_shown, say, status_line
 from streamer.errors import StreamerError
-from streamer.jobs.summary import counted
 from streamer.settings import Settings
+from streamer.text import counted
 
 DESCRIPTION = """\
 Enhance many feeds in one process, and show them on a web page. FEEDS is a YAML file like this:

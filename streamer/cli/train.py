@@ -6,8 +6,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from streamer.cli.console import notes_shown, printable, status_line
+from streamer.cli.console import notes_shown, status_line
 from streamer.errors import StreamerError, UsageError
+from streamer.text import printable
 
 
 def main(arguments: list[str]) -> None:

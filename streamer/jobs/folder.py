@@ -1,7 +1,6 @@
 """Enhances a tree of videos and pictures into another of the same shape."""
 
 import logging
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -9,9 +8,11 @@ from pathlib import Path
 
 from streamer.errors import UsageError, explain
 from streamer.jobs.summary import FolderSummary
-from streamer.jobs.worker import Outcomes, Outputs, is_picture
+from streamer.jobs.worker import Outcomes, Outputs
+from streamer.media.formats import UNREADABLE_PICTURE_SUFFIXES, is_picture
 from streamer.sinks.containers import CONTAINERS
 from streamer.sinks.partial import is_partial
+from streamer.system.folders import walk
 
 log = logging.getLogger("streamer")
 
@@ -20,8 +21,6 @@ OTHER_VIDEO_SUFFIXES = {
     ".m2v", ".mjpeg", ".mjpg", ".mod", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb",
     ".tod", ".vob", ".wmv", ".y4m", ".264", ".265", ".h264", ".h265", ".hevc", ".ivf",
 }  # fmt: skip
-# Reported as failures, so that a folder of them does not pass for done.
-UNREADABLE_PICTURE_SUFFIXES = {".avif", ".heic", ".heif"}
 
 
 class Folder:
@@ -33,7 +32,8 @@ class Folder:
         self._source, self._destination = source, destination
         self._summary = FolderSummary(str(source), str(destination))
         self.outputs: Outputs = {}
-        self._find_media()
+        for path in walk(source, destination, self._note_unreadable):
+            self._add(path)
         if not self.outputs and not self._summary.failed:
             raise UsageError(f"{source} holds no videos or pictures")
 
@@ -76,21 +76,8 @@ class Folder:
             else:
                 self._summary.done.append(outcome)
 
-    def _find_media(self) -> None:
-        def unreadable(error: OSError) -> None:
-            self._fail(Path(error.filename), explain(error))
-
-        seen = {self._source.resolve(), self._destination.resolve()}
-        for parent, folders, names in os.walk(self._source, onerror=unreadable, followlinks=True):
-            for name in sorted(folders, key=lambda name: (Path(parent, name).is_symlink(), name)):
-                real = Path(parent, name).resolve()
-                if name.startswith(".") or real in seen:
-                    folders.remove(name)
-                seen.add(real)
-            folders.sort()
-            for name in sorted(names):
-                if not name.startswith("."):
-                    self._add(Path(parent, name))
+    def _note_unreadable(self, error: OSError) -> None:
+        self._fail(Path(error.filename), explain(error))
 
     def _add(self, path: Path) -> None:
         suffix, output = path.suffix.lower(), self._destination / path.relative_to(self._source)

@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from streamer.media.frame import Frame
+from streamer.media.processor import Processor
 
 QUEUED_FRAMES = 3
 QUEUED_ITEMS = 256
@@ -17,16 +18,6 @@ LIVE_STOP_SECONDS = 0.1
 
 # A frame, or anything that travels beside the frames unchanged, such as a packet of sound.
 Item = Any
-
-
-class Processor(Protocol):
-    """The middle stage. It may keep frames in flight, and gives them back in order."""
-
-    def submit(self, frame: Frame) -> list[Frame]:
-        """Take a frame, and return those that are finished."""
-
-    def drain(self) -> list[Frame]:
-        """Wait for every frame in flight."""
 
 
 @dataclass

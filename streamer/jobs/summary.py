@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from streamer.text import counted
+
 
 @dataclass
 class Summary:
@@ -125,12 +127,3 @@ class LiveSummary:
         network = ran if self.network_runs else "was not needed"
         down = "".join(f"; {each.name} was not up" for each in self.outputs if self.frames and not each.is_up)
         return f"{self.source}: {work}; {self.engine}; the network {network}{recorded}{down}"
-
-
-def first_few(names: list[str], most: int) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -14,10 +14,10 @@ import av
 import numpy as np
 
 from streamer.errors import StreamerError, UsageError, explain
-from streamer.jobs.pipeline import PipelineStats, Processor, run_pipeline
+from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import Summary
-from streamer.media.formats import PICTURE_FORMATS
-from streamer.media.frame import from_rgb, to_rgb
+from streamer.media.formats import is_picture
+from streamer.media.processor import Processor, process_picture
 from streamer.media.shaping import SideBySide, even
 from streamer.settings import LIVE_ONLY, Settings
 from streamer.sinks import picture as picture_sink
@@ -51,10 +51,6 @@ SETTINGS_THAT_LEAVE_NO_TRACE = {
     "ray",
     *LIVE_ONLY,
 }
-
-
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_FORMATS
 
 
 def load_engine(settings: Settings) -> "Engine":
@@ -100,15 +96,7 @@ class Worker:
         feed = self.engine.open_feed()
         omissions = _announced(source, picture_sink.omissions(picture, kind))
         with stats.timing("enhance"):
-            frame = from_rgb(picture.rgb)
-            (result,) = feed.submit(frame) + feed.drain()
-            is_unchanged = result is frame
-            del frame  # hundreds of megabytes, for a large photo
-            rgb, alpha = (
-                picture.rgb if is_unchanged else to_rgb(result, picture.rgb.dtype.type),
-                picture.alpha,
-            )
-            del result
+            rgb, alpha = process_picture(feed, picture.rgb), picture.alpha
         if self._settings.compare:
             rgb, alpha = np.hstack([picture.rgb, rgb]), None if alpha is None else np.hstack([alpha, alpha])
         with stats.timing("encode"), completed(destination, self._settings.overwrite) as temporary:

@@ -29,11 +29,6 @@ def looks_like_address(name: object) -> bool:
     return re.match(r"(?i)(rtsp|rtmp|http)s?[:/;]+[^/]*[:@]|[^/\\:]{2,}:.*@", str(name)) is not None
 
 
-def without_passwords(message: str) -> str:
-    """For text that may quote an address which was given in the wrong place."""
-    return re.sub(r"(?i)\b((?:rtsp|rtmp|http)s?):/+(?:\S*@|(?=\S*[?=]))\S*", r"\1://...", message)
-
-
 @dataclass(frozen=True)
 class Address:
     scheme: str

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -26,9 +27,20 @@ PICTURE_FORMATS = {
     ".tiff": "TIFF",
     ".bmp": "BMP",
 }
+# Reported as failures, so that a folder of them does not pass for done.
+UNREADABLE_PICTURE_SUFFIXES = {".avif", ".heic", ".heif"}
 
 # What a source yields while it skips, so that the pipeline can stop it. Sinks ignore it.
 HEARTBEAT = object()
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_FORMATS
+
+
+def is_any_picture(path: Path) -> bool:
+    """Whether it can be read or not."""
+    return is_picture(path) or path.suffix.lower() in UNREADABLE_PICTURE_SUFFIXES
 
 
 def check_size(name: object, width: int, height: int, limit: int) -> None:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamer.jobs.pipeline import Processor
 from streamer.media.formats import Orientation, VideoFormat
 from streamer.media.frame import Frame
+from streamer.media.processor import Processor
 
 
 def even(length: int) -> int:

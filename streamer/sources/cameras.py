@@ -13,10 +13,10 @@ import av
 from av.container import Flags, InputContainer
 from av.device import enumerate_input_devices
 
-from streamer.cli.console import printable
 from streamer.errors import Rejected, StreamerError, Unavailable
 from streamer.media.libav import next_packet
 from streamer.settings import Settings
+from streamer.text import printable
 
 log = logging.getLogger("streamer")
 

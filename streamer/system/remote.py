@@ -17,6 +17,12 @@ from typing import Any
 from streamer.errors import StreamerError, Unavailable
 
 
+def child_python(module: str, argument: object) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run `module` with our imports, and none from the working folder."""
+    command = [sys.executable, "-P", "-m", module, str(argument)]
+    return command, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
 class Remote:
     """Starts its child when first called, and again after that has died."""
 
@@ -61,12 +67,13 @@ class Remote:
             child.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
+        command, environment = child_python(__name__, self._class_name)
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, self._class_name],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # Qt's chatter, and tracebacks that could quote an address
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=environment | {"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the parent, which ends things in order
         )
 

@@ -11,17 +11,15 @@ from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.evaluation.methods import AsGiven
 from streamer.jobs.evaluation.samples import clip_samples, picture_samples
 from streamer.jobs.evaluation.sheet import Sheet
-from streamer.jobs.folder import UNREADABLE_PICTURE_SUFFIXES
-from streamer.jobs.summary import first_few
-from streamer.jobs.worker import is_picture
-from streamer.media.formats import Picture
+from streamer.media.formats import Picture, is_any_picture
 from streamer.models.evaluation.metrics import Resources, choose_metrics
-from streamer.models.evaluation.pairing import Pairing, pair_pictures
 from streamer.models.evaluation.report import Report
 from streamer.models.evaluation.scorer import Scorer
+from streamer.models.pairing import Pairing, pair_pictures
 from streamer.settings import Settings
 from streamer.sinks.picture import picture_format, write_picture
 from streamer.system.files import Inputs, check_input, check_output, completed, write_json
+from streamer.text import first_few
 
 MOST_NAMED = 5  # in one note
 
@@ -94,7 +92,7 @@ def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
 
 def _is_clip(path: Path) -> bool:
     check_input(path)
-    return path.is_file() and not is_picture(path) and path.suffix.lower() not in UNREADABLE_PICTURE_SUFFIXES
+    return path.is_file() and not is_any_picture(path)
 
 
 def _check_outputs(request: Request, settings: Settings, pairing: Pairing) -> None:

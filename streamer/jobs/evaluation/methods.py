@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from streamer.jobs.worker import load_engine
-from streamer.media.frame import Frame, from_rgb, to_rgb
+from streamer.media.frame import Frame, to_rgb
+from streamer.media.processor import process_frames, process_picture
 from streamer.models.evaluation.scorer import as_floats
 from streamer.settings import Settings
 
@@ -40,18 +41,10 @@ class Product(AsGiven):
         )
 
     def picture(self, rgb: np.ndarray) -> np.ndarray:
-        frame = from_rgb(rgb)
-        (result,) = self._enhanced([frame])
-        return rgb if result is frame else to_rgb(result, rgb.dtype.type)
+        return process_picture(self._engine.open_feed(), rgb)
 
     def clip(self, frames: Iterable[Frame]) -> Iterator[np.ndarray]:
-        return map(frame_as_rgb, self._enhanced(frames))
-
-    def _enhanced(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        feed = self._engine.open_feed()
-        for frame in frames:
-            yield from feed.submit(frame)
-        yield from feed.drain()
+        return map(frame_as_rgb, process_frames(self._engine.open_feed(), frames))
 
 
 class BareNetwork(AsGiven):

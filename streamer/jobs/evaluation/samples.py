@@ -14,7 +14,7 @@ from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.evaluation.methods import AsGiven, frame_as_rgb
 from streamer.media.formats import MAX_VIDEO_PIXELS, check_size
 from streamer.media.frame import Frame
-from streamer.models.evaluation.pairing import Pair
+from streamer.models.pairing import Pair
 from streamer.settings import Settings
 from streamer.sources.picture import read_picture
 from streamer.sources.video import VideoFile

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from streamer.cli.console import printable
 from streamer.jobs.evaluation.samples import Sample
 from streamer.models.evaluation.report import Report
+from streamer.text import printable
 
 MOST_ENTRIES, PANELS_ACROSS, PANEL = 48, 6, (300, 300)
 MARGIN, GAP, LINE = 14, 4, 18

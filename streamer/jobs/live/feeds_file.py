@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import Field
 
 from streamer.errors import UsageError
-from streamer.media.address import FORM, is_address, without_passwords
+from streamer.media.address import FORM, is_address
 from streamer.schema import Schema, key_lines, read_yaml
 from streamer.settings import Settings, load_settings
+from streamer.text import without_passwords
 
 OF_THE_SERVER = ("web", "host", "port", "quiet")
 

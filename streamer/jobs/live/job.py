@@ -15,12 +15,13 @@ from streamer.jobs.live.broadcast import Broadcast
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.output import LiveOutput
 from streamer.jobs.live.throttle import Peers, Throttle
-from streamer.jobs.pipeline import PipelineStats, Processor, run_pipeline
+from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import LiveSummary
 from streamer.jobs.worker import load_engine
 from streamer.media.address import Address, is_address, looks_like_address
 from streamer.media.formats import LiveFrame
 from streamer.media.frame import Frame
+from streamer.media.processor import Processor
 from streamer.media.retries import Retries
 from streamer.media.shaping import SideBySide
 from streamer.settings import FILE_ONLY, Settings

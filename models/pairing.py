@@ -1,6 +1,5 @@
-"""Finds the pictures to score, and the reference of each."""
+"""Which picture goes with which reference, in the layouts of the public data sets."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamer.errors import UsageError
-from streamer.jobs.folder import UNREADABLE_PICTURE_SUFFIXES
-from streamer.jobs.worker import is_picture
+from streamer.media.formats import is_any_picture
+from streamer.system.folders import walk
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,11 @@ def pair_pictures(source: Path, reference: Path | None) -> Pairing:
     pairing.files += references.values()
     by_key = defaultdict(list)
     for name in references:
-        by_key[_key(name.with_suffix(""))].append(name)
+        by_key[_key(name.with_suffix("").as_posix())].append(name)
     unused = dict(references)
     for name, path in pictures.items():
-        found = (
-            [name] if name in references else next((by_key[key] for key in _keys(name) if key in by_key), [])
-        )
+        matches = (by_key[key] for key in map(_key, reference_names(name)) if key in by_key)
+        found = [name] if name in references else next(matches, [])
         pairing.pairs.append(Pair(name.as_posix(), path, references[found[0]] if len(found) == 1 else None))
         if len(found) != 1:
             choices = " or ".join(str(references[each]) for each in found)
@@ -70,37 +68,27 @@ def pair_pictures(source: Path, reference: Path | None) -> Pairing:
     return pairing
 
 
-def _keys(name: Path) -> list[str]:
-    """Its own name; LOL-v2's, where low01 goes with normal01; and SICE's, where 12/3 goes with 12."""
-    return [
-        _key(name.with_suffix("")),
-        _key(name.parent / re.sub("(?i)^low", "normal", name.stem)),
-        _key(name.parent),
-    ]
+def reference_names(name: Path) -> list[str]:
+    """What a picture's reference may be called, less its suffix, with the likeliest first.
+
+    Its own name; LOL-v2's, where low01 goes with normal01; and SICE's, where 12/3 goes with 12.
+    """
+    names = name.with_suffix(""), name.parent / re.sub("(?i)^low", "normal", name.stem), name.parent
+    return [each.as_posix() for each in names]
 
 
-def _key(name: Path) -> str:
-    return unicodedata.normalize("NFC", name.as_posix()).casefold()
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _pictures(folder: Path, other_side: Path | None, others: list[str]) -> dict[Path, Path]:
     """By their names within `folder`. `other_side` may lie inside it, as SICE's Label does."""
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    found, seen = [], {path.resolve() for path in (folder, other_side) if path}
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        for name in sorted(folders, key=lambda name: (Path(parent, name).is_symlink(), name)):
-            real = Path(parent, name).resolve()
-            if name.startswith(".") or real in seen:
-                folders.remove(name)
-            seen.add(real)
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if path.is_file() and (is_picture(path) or path.suffix.lower() in UNREADABLE_PICTURE_SUFFIXES):
-                found.append(path)
-            else:
-                others.append(str(path))
+    found = []
+    for path in walk(folder, other_side):
+        if path.is_file() and is_any_picture(path):
+            found.append(path)
+        else:
+            others.append(str(path))
     if not found:
         raise UsageError(f"{folder} holds no pictures; to score a video, name its file")
     return {path.relative_to(folder): path for path in sorted(found, key=_natural_order)}
