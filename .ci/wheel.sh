@@ -14,10 +14,10 @@ source venv/bin/activate
 python -m pip install --quiet "torch==$torch_version" ./*.whl
 echo "raise SystemExit('a user\'s own module was imported')" | tee models.py >configs.py
 
-# setuptools leaves out a subpackage or a data file that pyproject.toml does not list, and says nothing.
+# setuptools leaves out a data file that pyproject.toml does not list, and says nothing.
 installed=$(python -c "import streamer; print(*streamer.__path__)")
 diff --recursive --exclude=__pycache__ "$checkout/streamer" "$installed"
-for command in serve bench evaluate export train; do
+for command in cameras serve bench evaluate export train; do
     streamer "$command" --help >/dev/null
 done
 

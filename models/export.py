@@ -1,6 +1,5 @@
-"""`streamer export`: a network as one ONNX file, for any batch and picture size."""
+"""A network as one ONNX file, for any batch and picture size."""
 
-import argparse
 import logging
 import warnings
 from importlib.util import find_spec
@@ -8,9 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamer.errors import StreamerError, UsageError
-from streamer.settings import Settings
 from streamer.system.files import Inputs, check_output, completed
-from streamer.text import printable
 
 if TYPE_CHECKING:
     from streamer.models.network import Network
@@ -27,34 +24,26 @@ CHECKED_SHAPES = (
 TOLERANCE = 1e-3  # a quarter of a grey level
 
 
-def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        "streamer export", description="Write a network as ONNX, and check it.", allow_abbrev=False
-    )
-    parser.add_argument("output", metavar="OUTPUT.onnx", type=Path)
-    model = Settings.model_fields["model"]
-    parser.add_argument("--model", metavar=model.title, default=model.default, help=model.description)
-    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
-    options = parser.parse_args(arguments)
-    output = options.output
+def export(model: str | Path, output: Path, overwrite: bool) -> str:
+    """Writes the file only if ONNX Runtime agrees with torch. Returns a line that says how closely."""
     if output.suffix.lower() != ".onnx":
         raise UsageError(f"{output} should end in .onnx, as in `streamer export out.onnx --model fcanet`")
-    Inputs([Path(options.model)]).protect(output)
-    check_output(output, options.overwrite)
+    Inputs([Path(model)]).protect(output)
+    check_output(output, overwrite)
     if missing := [name for name in ("onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise UsageError(f"export needs {' and '.join(missing)}: in the clone, run pip install '.[export]'")
 
     from streamer.models.storage import load_weights
 
-    network, card = load_weights(options.model)
+    network, card = load_weights(model)
     onnx = to_onnx(network, card)
     difference = largest_difference(onnx, network)
     if not difference <= TOLERANCE:  # NaN too
         raise StreamerError(f"ONNX Runtime differs from torch by {difference:.2g}, so nothing was written")
-    with completed(output, options.overwrite) as temporary:
+    with completed(output, overwrite) as temporary:
         temporary.write_bytes(onnx)
-    print(
-        f"Wrote {printable(str(output))}: {card.architecture.name}, made for {card.mode} mode. "
+    return (
+        f"Wrote {output}: {card.architecture.name}, made for {card.mode} mode. "
         f"At {len(CHECKED_SHAPES)} sizes, ONNX Runtime differs from torch by at most {difference:.1e}."
     )
 

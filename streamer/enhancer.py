@@ -8,13 +8,13 @@ import numpy as np
 from streamer.enhancement.engine import Engine
 from streamer.errors import UsageError
 from streamer.media.processor import process_picture
-from streamer.settings import load_settings
+from streamer.settings import PictureSettings
 
 USUAL_INTERVAL = Fraction(1, 30)
 
 
 class Enhancer:
-    """Enhances the frames of one video, given in order. It takes the same settings as the command.
+    """Enhances the frames of one video, given in order. It takes the command's picture settings.
 
     >>> enhancer = Enhancer(strength=0.8)
     >>> lit = enhancer(rgb, time=0.04)
@@ -24,7 +24,7 @@ class Enhancer:
     _given_time: float | Fraction | None
 
     def __init__(self, **settings: Any) -> None:
-        self._engine = Engine(load_settings(**settings))
+        self._engine = Engine(PictureSettings.load(**settings))
         self.reset()
 
     def __call__(self, rgb: np.ndarray, time: float | Fraction | None = None) -> np.ndarray:

@@ -91,3 +91,9 @@ except streamer.StreamerError as error:
     assert (
         "would fit" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     )
+
+
+def test_a_setting_that_is_not_of_the_picture_is_refused_unless_a_file_holds_it():
+    with pytest.raises(UsageError, match="'camera' has no effect here"):
+        Enhancer(camera=0)
+    assert np.array_equal(Enhancer(config="archive")(NIGHT), Enhancer(refresh="every")(NIGHT))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from streamer import UsageError
-from streamer.settings import Settings, load_settings
+from streamer.settings import Settings
 from tests.support import ROOT
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -14,7 +14,7 @@ TEXT = "# très sombre\nstrength: 0.5\npreset: slow\nstart: 1:30\n"
 
 def loaded(data, **given):
     Path("mine.yaml").write_bytes(data)
-    return load_settings("mine.yaml", **given)
+    return Settings.load("mine.yaml", **given)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from streamer.errors import StreamerError
 from streamer.jobs.pipeline import run_pipeline
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url, wrap_planes
-from streamer.settings import Settings
+from streamer.settings import Settings, flag
 from streamer.sinks.codecs import choose_encoder, encoder_options, with_gpu_encoder
 from streamer.sinks.containers import MP4
 from streamer.sinks.video import VideoWriter
@@ -146,7 +146,7 @@ def start_up(trial: Trial) -> Result:
         "model": trial.row.model,
         "mode": trial.row.mode,
     }
-    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in chosen.items()]
+    flags = [flag(name) if value is True else f"{flag(name)}={value}" for name, value in chosen.items()]
     return _quickest(trial, "-m", "streamer", _clip(trial, 1), _output(trial), "--overwrite", *flags)
 
 

@@ -1,12 +1,16 @@
 """What the command shows while it works. Everything goes to standard error, as plain text."""
 
+import gc
 import logging
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from streamer.cli.signals import signals_handled_by
+from streamer.jobs.display import Display, Progress
 from streamer.text import printable, without_passwords
 
 STATUS_SECONDS = 60  # between status lines in a log
@@ -35,17 +39,18 @@ def notes_shown(quiet: bool) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(quiet: bool) -> Iterator[Callable[[Path, int, float | None], None]]:
+def progress_bar(quiet: bool) -> Iterator[Progress]:
     """A function to report progress to. Only a terminal gets a bar."""
     if quiet or not sys.stderr.isatty():
         yield lambda path, frames, share: None
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bar
     from rich.table import Column
 
-    bar = Progress(
+    bar = Bar(
         TextColumn("{task.description}", markup=False, table_column=Column(max_width=30, no_wrap=True)),
         BarColumn(),
         TaskProgressColumn(),
@@ -97,3 +102,20 @@ def status_line(quiet: bool) -> Iterator[Callable[[str], None]]:
 
     with Live(console=Console(stderr=True), transient=True, auto_refresh=False) as line:
         yield lambda status: line.update(Text(printable(status)), refresh=True)
+
+
+class Terminal(Display):
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        with signals_handled_by(signal.SIG_DFL):  # compiling cannot be interrupted
+            yield
+        gc.freeze()  # or each full collection, and the exit, would stall while it walks through all of torch
+
+    def progress(self) -> AbstractContextManager[Progress]:
+        return progress_bar(self._quiet)
+
+    def status(self) -> AbstractContextManager[Callable[[str], None]]:
+        return status_line(self._quiet)

@@ -1,16 +1,14 @@
 """`streamer serve`."""
 
 import argparse
-import gc
-import signal
 from pathlib import Path
 
-from streamer.cli import signals_handled_by
-from streamer.cli.console import notes_shown, say, status_line
+from streamer.cli.console import Terminal, notes_shown, say
+from streamer.cli.flags import add_settings, given
 from streamer.errors import StreamerError
-from streamer.settings import Settings
-from streamer.text import counted
+from streamer.settings import Settings, WebSettings
 
+SETTINGS = (*WebSettings.model_fields, "quiet")
 DESCRIPTION = """\
 Enhance many feeds in one process, and show them on a web page. FEEDS is a YAML file like this:
 
@@ -24,49 +22,22 @@ Enhance many feeds in one process, and show them on a web page. FEEDS is a YAML 
 """
 
 
-def main(arguments: list[str]) -> None:
-    given = vars(_parser().parse_args(arguments))
-    path = given.pop("feeds")
-    options = Settings.parse(given)
-
-    from streamer.jobs.live.feeds_file import read_feeds
-    from streamer.jobs.live.supervisor import Supervisor  # PyAV and aiohttp take a moment to load
-    from streamer.web.server import WebServer
-
-    supervisor = Supervisor(read_feeds(path))
-
-    def status() -> str:
-        statuses = [monitor.status for monitor in supervisor.monitors]
-        live, dropped = sum(each.state == "live" for each in statuses), sum(each.dropped for each in statuses)
-        return f"{live} of {counted(len(statuses), 'feed')} live, {dropped} dropped"
-
-    with notes_shown(options.quiet), WebServer(supervisor.monitors, options.host, options.port).running():
-        with signals_handled_by(
-            signal.SIG_DFL
-        ):  # nothing is written yet, and compiling cannot be interrupted
-            supervisor.prepare()
-        gc.freeze()  # or each full collection would stall every feed while it walks through all of torch
-        with status_line(options.quiet) as show:
-            supervisor.run(lambda: show(status()))
-    for monitor in supervisor.monitors:
-        if monitor.summary and not options.quiet:
-            say(f"{monitor.name}: {monitor.summary}")
-    if lost := [feed.monitor.name for feed in supervisor.feeds if feed.lost_recording]:
-        raise StreamerError(f"a part is missing from the recording of {', '.join(lost)}")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "streamer serve",
-        description=DESCRIPTION,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        argument_default=argparse.SUPPRESS,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = DESCRIPTION
     parser.add_argument("feeds", metavar="FEEDS", type=Path, help="the feeds, by name")
-    for name in ("port", "host"):
-        field = Settings.model_fields[name]
-        parser.add_argument(
-            f"--{name}", metavar=field.title, help=f"{field.description} (default: {field.default})"
-        )
-    parser.add_argument("--quiet", action="store_true", help=Settings.model_fields["quiet"].description)
-    return parser
+    add_settings(parser, SETTINGS)
+
+
+def run(options: argparse.Namespace) -> bool:
+    settings = Settings.parse(given(options, SETTINGS))
+
+    from streamer import api
+
+    with notes_shown(settings.quiet):
+        feeds = api.serve(options.feeds, settings, Terminal(settings.quiet))
+    for feed in feeds:
+        if feed.monitor.summary and not settings.quiet:
+            say(f"{feed.monitor.name}: {feed.monitor.summary}")
+    if lost := [feed.monitor.name for feed in feeds if feed.lost_recording]:
+        raise StreamerError(f"a part is missing from the recording of {', '.join(lost)}")
+    return True

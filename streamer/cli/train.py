@@ -11,8 +11,24 @@ from streamer.errors import StreamerError, UsageError
 from streamer.text import printable
 
 
-def main(arguments: list[str]) -> None:
-    options = _parser().parse_args(arguments)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Train a network. Run it again to resume."
+    add = parser.add_argument
+    add(
+        "recipe",
+        help="a YAML file, a shipped recipe such as dadnet or fcanet-paper, or a run's checkpoint.pt",
+    )
+    add("--data", type=Path, default="data", help="where the recipe's paths start (default: data)")
+    add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
+    add("--device", default="auto", help="auto, cpu, cuda[:N] or mps")
+    add("--minutes", type=float, help="pause after this long")
+    add("--compile", action="store_true", help="use torch.compile; it needs a C++ compiler")
+    add("--tensorboard", action="store_true", help="write curves and sample pictures into the run's folder")
+    add("--workers", type=int, help="threads that draw batches ahead (default: 0 on a CPU, else 4)")
+    add("--cache-gb", type=float, default=4, help="memory for pictures; the rest stay on disk (default: 4)")
+
+
+def run(options: argparse.Namespace) -> bool:
     for name in ("minutes", "workers", "cache_gb"):
         if not (getattr(options, name) or 0) >= 0:
             raise UsageError(f"--{name.replace('_', '-')} should be 0 or more")
@@ -53,21 +69,4 @@ def main(arguments: list[str]) -> None:
         raise StreamerError(f"{device} is out of memory: use smaller batches, views or pictures") from None
     if not is_follower:
         print(f"Use the result with: streamer --model {printable(str(weights))} in.mp4 out.mp4")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("streamer train", description="Train a network. Run it again to resume.")
-    add = parser.add_argument
-    add(
-        "recipe",
-        help="a YAML file, a shipped recipe such as dadnet or fcanet-paper, or a run's checkpoint.pt",
-    )
-    add("--data", type=Path, default="data", help="where the recipe's paths start (default: data)")
-    add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
-    add("--device", default="auto", help="auto, cpu, cuda[:N] or mps")
-    add("--minutes", type=float, help="pause after this long")
-    add("--compile", action="store_true", help="use torch.compile; it needs a C++ compiler")
-    add("--tensorboard", action="store_true", help="write curves and sample pictures into the run's folder")
-    add("--workers", type=int, help="threads that draw batches ahead (default: 0 on a CPU, else 4)")
-    add("--cache-gb", type=float, default=4, help="memory for pictures; the rest stay on disk (default: 4)")
-    return parser
+    return True

@@ -11,7 +11,7 @@ from streamer.media.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
 from streamer.models.storage import ModelCard, load_weights
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 from streamer.system.cores import threads_beside_codecs, usable_cores
 
 BATCH = 16  # thumbnails: a GPU takes hardly longer for these than for one
@@ -20,7 +20,7 @@ Loaded = dict[tuple[str, torch.device], tuple[Network, ModelCard]]
 
 
 class Engine:
-    def __init__(self, settings: Settings, loaded: Loaded | None = None) -> None:
+    def __init__(self, settings: PictureSettings, loaded: Loaded | None = None) -> None:
         self._settings, self._loaded = settings, {} if loaded is None else loaded
         self._device = choose_device(settings.device)
         key = str(settings.model), self._device
@@ -33,7 +33,7 @@ class Engine:
         how = f"{self._mode}, accelerated" if self._is_accelerated else self._mode
         self.description = f"{card.architecture.name}, {how}, on {describe_device(self._device)}"
 
-    def sibling(self, settings: Settings) -> "Engine":
+    def sibling(self, settings: PictureSettings) -> "Engine":
         """An engine for other settings. Between siblings, a model is loaded once for each device."""
         return Engine(settings, self._loaded)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -14,12 +14,13 @@ import av
 import numpy as np
 
 from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.display import Progress
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import Summary
 from streamer.media.formats import is_picture
 from streamer.media.processor import Processor, process_picture
 from streamer.media.shaping import SideBySide, even
-from streamer.settings import LIVE_ONLY, Settings
+from streamer.settings import DeviceSettings, LiveSettings, PictureSettings, Settings
 from streamer.sinks import picture as picture_sink
 from streamer.sinks.codecs import with_gpu_encoder
 from streamer.sinks.containers import container_for
@@ -34,26 +35,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("streamer")
 
-# Told now and then of the file in hand, its frames so far, and the share of it that is done, if known.
-Progress = Callable[[Path, int, float | None], None]
 Outputs = dict[Path, Path]  # by input
 # Each input with its summary, or why it failed, or None if it turned out to be finished.
 Outcomes = Iterator[tuple[Path, Summary | str | None]]
 
 WARM_UP = 1  # seconds enhanced and thrown away before a resumed job's seam, to settle brightness and noise
 SETTINGS_THAT_LEAVE_NO_TRACE = {
-    "overwrite",
-    "resume",
-    "stats",
-    "quiet",
-    "device",
-    "accelerate",
-    "ray",
-    *LIVE_ONLY,
-}
+    "overwrite", "resume", "stats", "quiet", "ray", *DeviceSettings.model_fields, *LiveSettings.model_fields,
+}  # fmt: skip
+# Any other is recorded only when it is in use, so that a new option leaves stored partial files valid.
+SETTINGS_ALWAYS_RECORDED = {
+    "model", "mode", "refresh", "strength", "smoothing", "denoise", "codec", "crf", "preset", "compare",
+    "start", "duration",
+}  # fmt: skip
 
 
-def load_engine(settings: Settings) -> "Engine":
+def load_engine(settings: PictureSettings) -> "Engine":
     try:
         from streamer.enhancement.engine import Engine  # bad input is refused without waiting for torch
     except ImportError as error:  # which is also how a tight memory cap shows
@@ -176,9 +173,10 @@ class Worker:
 def _fingerprint(source: Path, settings: Settings) -> object:
     """Everything that must be the same for two jobs to make one file between them."""
     status = source.stat()
+    in_use = settings.model_dump(mode="json", exclude=SETTINGS_THAT_LEAVE_NO_TRACE, exclude_defaults=True)
     return {
         "source": [source.name, status.st_size, status.st_mtime_ns],
-        "settings": settings.model_dump(mode="json", exclude=SETTINGS_THAT_LEAVE_NO_TRACE),
+        "settings": settings.model_dump(mode="json", include=SETTINGS_ALWAYS_RECORDED) | in_use,
         "encoders": av.__version__,
     }
 

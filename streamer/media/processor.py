@@ -26,7 +26,7 @@ def process_frames(processor: Processor, frames: Iterable[Frame]) -> Iterator[Fr
 
 
 def process_picture(processor: Processor, rgb: np.ndarray, time: Fraction = Fraction(0)) -> np.ndarray:
-    """Returns `rgb` itself if it needs no change, since the way through YCbCr would round it."""
+    """Returns `rgb` itself if it needs no change, since the way through YCbCr rounds 16 bits."""
     frame = from_rgb(rgb, time)
     (result,) = process_frames(processor, [frame])
     if result is frame:

@@ -2,13 +2,16 @@
 
 import os
 from fractions import Fraction
+from typing import TypeVar
 
 import av
 from av.codec.codec import UnknownCodecError
 
 from streamer.errors import UsageError
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.containers import Container
+
+AnyEncoding = TypeVar("AnyEncoding", bound=EncodingSettings)
 
 DEFAULT_CRF = {"libx264": 20, "libx265": 22, "libsvtav1": 30, "libvpx-vp9": 28}
 GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 22
@@ -39,7 +42,7 @@ NO_DELAY = {
 }
 
 
-def choose_encoder(settings: Settings, container: Container) -> av.Codec:
+def choose_encoder(settings: EncodingSettings, container: Container) -> av.Codec:
     name = ENCODERS.get((settings.codec or "").lower(), settings.codec) or container.video_encoder
     try:
         codec = av.Codec(name, "w")
@@ -53,7 +56,7 @@ def choose_encoder(settings: Settings, container: Container) -> av.Codec:
     return codec
 
 
-def with_gpu_encoder(settings: Settings, container: Container, width: int, height: int) -> Settings:
+def with_gpu_encoder(settings: AnyEncoding, container: Container, width: int, height: int) -> AnyEncoding:
     """With `accelerate`, NVENC stands in for x264 where it opens, unless the user chose how to encode."""
     is_chosen = (settings.codec, settings.crf, settings.preset) != (None, None, None)
     if settings.codec_gpu is None or is_chosen or container.video_encoder != "libx264":
@@ -70,12 +73,12 @@ def with_gpu_encoder(settings: Settings, container: Container, width: int, heigh
 
 
 def encoder_options(
-    encoder: str, settings: Settings, container: Container, is_live: bool = False
+    encoder: str, settings: EncodingSettings, container: Container, is_live: bool = False
 ) -> dict[str, str]:
     return _quality_options(encoder, settings, container) | (NO_DELAY.get(encoder, {}) if is_live else {})
 
 
-def _quality_options(encoder: str, settings: Settings, container: Container) -> dict[str, str]:
+def _quality_options(encoder: str, settings: EncodingSettings, container: Container) -> dict[str, str]:
     if encoder.endswith("_nvenc"):  # left alone, it aims at 2 Mb/s whatever the size
         quality = GPU_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
         options = {"rc": "vbr", "cq": f"{quality:g}", "forced-idr": "1", "gpu": settings.codec_gpu or "any"}

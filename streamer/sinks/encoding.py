@@ -17,7 +17,7 @@ from streamer.errors import UsageError
 from streamer.media.formats import UPRIGHT, VideoFormat, assumed_matrix
 from streamer.media.frame import UNSPECIFIED, Frame
 from streamer.media.libav import ACCURATE, colour_range
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import Container
 from streamer.sinks.fitting import PIXEL_FORMAT, Fitter
@@ -54,7 +54,7 @@ class VideoEncoder:
         output: OutputContainer,
         kind: Container,
         video: VideoFormat,
-        settings: Settings,
+        settings: EncodingSettings,
         is_live: bool = False,
     ) -> None:
         codec = choose_encoder(settings, kind)

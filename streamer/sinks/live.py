@@ -9,7 +9,7 @@ import numpy as np
 
 from streamer.media.formats import SOUND_LAYOUTS, SOUND_RATE, LiveFormat, LiveFrame, Sound
 from streamer.media.frame import Frame
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.containers import Container
 from streamer.sinks.encoding import VideoEncoder
 from streamer.sinks.muxing import Muxer
@@ -44,7 +44,7 @@ class LiveWriter(Muxer):
     """Its clock starts at its first frame."""
 
     def __init__(
-        self, url: str, kind: Container, feed: LiveFormat, settings: Settings, options: dict[str, str]
+        self, url: str, kind: Container, feed: LiveFormat, settings: EncodingSettings, options: dict[str, str]
     ) -> None:
         output = av.open(url, "w", kind.muxer, container_options=kind.options | PROMPT | options)
         super().__init__(output, VideoEncoder(output, kind, feed.video, settings, is_live=True))

@@ -9,7 +9,7 @@ from streamer.errors import Unavailable, UsageError
 from streamer.media.address import Address, tls_options
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.libav import network_failure
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import RTMP, RTSP
 from streamer.sinks.live import LiveSink, LiveWriter
@@ -20,16 +20,17 @@ STALL_SECONDS = 6
 
 
 class Publisher(LiveSink):
-    def __init__(self, address: Address, settings: Settings) -> None:
+    def __init__(self, address: Address, settings: EncodingSettings, insecure: bool = False) -> None:
         if address.scheme not in KINDS:
             raise UsageError(f"cannot publish to {address.scheme}:// addresses, only {', '.join(KINDS)}")
         kind = KINDS[address.scheme]
         encoder_options(choose_encoder(settings, kind).name, settings, kind)
         self._address, self._settings, self.name = address, settings, address.name
+        self._insecure = insecure
         self._connection = Remote(f"{__name__}:Connection", f"{address} does not answer", STALL_SECONDS)
 
     def open(self, feed: LiveFormat) -> None:
-        self._connection.call("open", self._address, feed, self._settings)
+        self._connection.call("open", self._address, feed, self._settings, self._insecure)
 
     def write(self, item: LiveFrame | Sound) -> None:
         self._connection.call("write", replace(item, original=None) if isinstance(item, LiveFrame) else item)
@@ -48,10 +49,10 @@ class Connection:
 
     _writer: LiveWriter | None = None
 
-    def open(self, address: Address, feed: LiveFormat, settings: Settings) -> None:
+    def open(self, address: Address, feed: LiveFormat, settings: EncodingSettings, insecure: bool) -> None:
         self._address = address
         try:
-            options = tls_options(settings.insecure)
+            options = tls_options(insecure)
             self._writer = LiveWriter(address.url, KINDS[address.scheme], feed, settings, options)
             self._writer.start()
         except av.FFmpegError as error:

@@ -14,7 +14,7 @@ import av
 from streamer.errors import StreamerError, explain
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.libav import file_url
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import container_for
 from streamer.sinks.live import LiveSink, LiveWriter
@@ -33,13 +33,15 @@ def partial_name(path: Path) -> Path:
 class Recording(LiveSink):
     is_recording = True
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(
+        self, path: Path, settings: EncodingSettings, segment: float | None = None, overwrite: bool = False
+    ) -> None:
         self._kind = container_for(path)
         encoder_options(choose_encoder(settings, self._kind).name, settings, self._kind)
         check_output(path, overwrite=True)
         self._path, self._settings, self.name = path, settings, str(path)
         self.files: deque[str] = deque(maxlen=LISTED_FILES)
-        self._may_replace = settings.overwrite and not settings.segment
+        self._segment, self._may_replace = segment, overwrite and not segment
         self._is_first = True
         self._writer: LiveWriter | None = None
         self._segment_end: Fraction | None = None
@@ -57,7 +59,7 @@ class Recording(LiveSink):
 
     def write(self, item: LiveFrame | Sound) -> None:
         if isinstance(item, LiveFrame):
-            length = Fraction(str(self._settings.segment or LONGEST_FILE))
+            length = Fraction(str(self._segment or LONGEST_FILE))
             end = self._segment_end = self._segment_end or item.time + length
             if item.time >= end:
                 self.close()
@@ -90,9 +92,7 @@ class Recording(LiveSink):
 
     def _claim_name(self) -> None:
         """Creating the partial file is what reserves a name, against other jobs too."""
-        for name in chain(
-            [self._path] * (self._is_first and not self._settings.segment), dated_names(self._path)
-        ):
+        for name in chain([self._path] * (self._is_first and not self._segment), dated_names(self._path)):
             self._name, self._partial = name, partial_name(name)
             if os.path.lexists(name) and not self._may_replace:
                 continue
@@ -101,7 +101,7 @@ class Recording(LiveSink):
             except FileExistsError:
                 continue
             break
-        if self._name != self._path and not (self._settings.segment or self._may_replace):
+        if self._name != self._path and not (self._segment or self._may_replace):
             why = "is taken by an earlier recording, so this one is" if self._is_first else "goes on in"
             log.warning("%s %s %s", self._path, why, self._name)
         self._is_first = False

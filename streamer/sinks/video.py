@@ -11,7 +11,7 @@ from av.subtitles.stream import SubtitleStream
 from streamer.media.formats import VideoFormat
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.containers import Container, container_for
 from streamer.sinks.encoding import VideoEncoder
 from streamer.sinks.muxing import Muxer
@@ -41,7 +41,9 @@ class Original(Protocol):
 class VideoWriter(Muxer):
     """Making one checks the settings and plans the tracks. The file is not touched until `start`."""
 
-    def __init__(self, path: Path, video: VideoFormat, original: Original, settings: Settings) -> None:
+    def __init__(
+        self, path: Path, video: VideoFormat, original: Original, settings: EncodingSettings
+    ) -> None:
         kind = container_for(path)
         options = kind.options | {"flush_packets": "1"}
         output = av.open(file_url(path), "w", kind.muxer, container_options=options)

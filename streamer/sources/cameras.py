@@ -1,6 +1,5 @@
 """Finds and opens cameras: all that differs between Linux, macOS and Windows."""
 
-import argparse
 import errno
 import logging
 import re
@@ -15,8 +14,7 @@ from av.device import enumerate_input_devices
 
 from streamer.errors import Rejected, StreamerError, Unavailable
 from streamer.media.libav import next_packet
-from streamer.settings import Settings
-from streamer.text import printable
+from streamer.settings import CameraSettings
 
 log = logging.getLogger("streamer")
 
@@ -75,17 +73,8 @@ def list_cameras() -> list[Device]:
     return sorted(devices, key=lambda device: device.number)
 
 
-def main(arguments: list[str]) -> None:
-    argparse.ArgumentParser("streamer cameras", description="List the cameras.").parse_args(arguments)
-    devices = list_cameras()
-    if not devices:
-        raise StreamerError(f"no camera was found: plug one in, or {BACKEND.permission}")
-    for device in devices:
-        print(printable(f"{device.number}  {device.name}" + f"  {device.path}" * (BACKEND is V4L2)))
-
-
 class Camera:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CameraSettings) -> None:
         self._wanted, self._size, self._fps = str(settings.camera), settings.size, settings.fps
         self.name = f"camera {self._wanted}"
         self._device: Device | None = None

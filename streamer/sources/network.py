@@ -8,7 +8,7 @@ from av.container import InputContainer
 from streamer.errors import StreamerError, Unavailable, UsageError
 from streamer.media.address import Address, tls_options
 from streamer.media.libav import network_failure, next_packet
-from streamer.settings import Settings
+from streamer.settings import NetworkSettings
 from streamer.sources.decoding import DECODER_OPTIONS
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt")
@@ -19,7 +19,7 @@ QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0", "live_start_ind
 
 
 class NetworkFeed:
-    def __init__(self, address: Address, settings: Settings) -> None:
+    def __init__(self, address: Address, settings: NetworkSettings) -> None:
         if address.scheme not in SCHEMES:
             raise UsageError(f"cannot read {address.scheme}:// addresses, only {', '.join(SCHEMES)}")
         self._address, self.name = address, address.name

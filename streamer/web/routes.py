@@ -12,7 +12,7 @@ from streamer.errors import UsageError
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.media.formats import LiveFrame
 from streamer.schema import Schema
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 from streamer.sinks.preview import Preview
 from streamer.web.access import add_headers, guard
 from streamer.web.metrics import registry_of
@@ -79,7 +79,7 @@ async def change(request: web.Request) -> web.Response:
         wanted = await request.json()
         if not isinstance(wanted, dict) or wanted.keys() != {"strength"}:
             raise UsageError("only the strength can be changed")
-        monitor.controls.strength = Settings.parse(wanted).strength
+        monitor.controls.strength = PictureSettings.parse(wanted).strength
     except (ValueError, LookupError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f'Send JSON like {{"strength": 0.5}}: {error}\n') from None
     return web.json_response(asdict(monitor.status))

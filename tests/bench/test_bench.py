@@ -11,8 +11,9 @@ import torch
 from streamer.bench import enhancing
 from streamer.bench.footage import make_loop
 from streamer.bench.rows import Result, Row, Trial
-from streamer.bench.timing import Stopwatch, measure, watch
+from streamer.bench.timing import Finished, Stopwatch, measure, watch
 from streamer.cli import main
+from streamer.cli.parser import parse
 from streamer.settings import Settings
 
 TINY = ["--sizes", "160x96", "--models", "dadnet", "--seconds", "0.02", "--longest-frame", "1000"]
@@ -157,7 +158,21 @@ def test_the_cuda_rows():
     assert paper["card_peak_mb"] > 0 and set(paper["agreement_db"]) == {"the plain way", "the CPU"}
 
 
-def test_start_up_passes_a_switch_on():
+def test_start_up_runs_the_real_command():
+    pytest.importorskip("av")
     assert main(["bench", *TINY, "--rows", "start-up", "--accelerate", "--json", "out.json"]) == 0
     (row,) = json.loads(Path("out.json").read_text())["rows"]
     assert row["not_measured"] is None
+
+
+def test_start_up_times_the_command_with_the_settings_given(monkeypatch, tmp_path):
+    coding = pytest.importorskip("streamer.bench.coding", exc_type=ImportError)
+    commands = []
+    monkeypatch.setattr(coding, "watch", lambda words: commands.append(words) or Finished(0, "", 0.5, 1))
+    row = Row("start-up", (160, 96), model="fcanet", mode="guided")
+    trial = Trial(row, Settings(accelerate=True, crf=30), 0.01, tmp_path)
+    coding.write_loop(trial)
+    assert coding.start_up(trial).seconds == 0.5
+    words = list(map(str, commands[-1]))
+    _, options = parse(words[words.index("streamer") + 1 :])
+    assert (options.accelerate, float(options.crf), options.model) == (True, 30, "fcanet")

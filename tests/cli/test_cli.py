@@ -14,6 +14,7 @@ from PIL import Image
 import streamer
 from streamer.cli import main
 from streamer.cli.console import progress_bar
+from streamer.cli.parser import COMMANDS
 from streamer.settings import Settings
 from tests.support import ROOT
 from tests.support.clips import Sound, contents, hear, numbers, pictures, quadrants, rgb_of, write_clip
@@ -168,3 +169,12 @@ def test_a_terminal_gets_a_bar_with_the_name_as_it_is(monkeypatch, capsys):
         show(Path("[red]a.mp4"), 50, 0.5)
     drawn = capsys.readouterr().err
     assert "[red]a.mp4" in drawn and "50%" in drawn and "50 frames" in drawn and "fps" in drawn
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_subcommand_has_light_help_and_refuses_in_one_line(command, capsys):
+    line = [sys.executable, "-X", "importtime", "-m", "streamer", command, "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert f"usage: streamer {command}" in done.stdout and "torch" not in done.stderr
+    assert main([command, "a", "--zzz"]) == 2
+    assert capsys.readouterr().err == "streamer: unknown option --zzz\n"

@@ -23,7 +23,7 @@ from streamer.enhancement.runners import CompilingRunner, GraphRunner, Runner
 from streamer.media.frame import Colour
 from streamer.models.devices import choose_device
 from streamer.models.storage import load_weights
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 from tests.support import lazy_cuda
 from tests.support.footage import enhanced, largest_difference, padded, scene, through, video_of
 
@@ -253,7 +253,7 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
 @needs_cuda
 @pytest.mark.parametrize(("accelerate", "runner"), [(False, Runner), (True, CompilingRunner)])
 def test_a_files_frames_go_through_the_card(accelerate, runner):
-    engine = Engine(Settings(accelerate=accelerate))
+    engine = Engine(PictureSettings(accelerate=accelerate))
     feed = engine.open_feed(can_wait=True)
     assert "cuda" in engine.description
     assert ("accelerated" in engine.description) == accelerate

@@ -13,7 +13,7 @@ from streamer.enhancement.planner import Planner
 from streamer.enhancement.runners import Runner
 from streamer.media.frame import BT601, BT709, BT2020, Colour
 from streamer.models.storage import load_weights
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 from streamer.system.compiling import compiled
 from tests.support.footage import largest_difference, padded, scene, through, video_of
 
@@ -61,7 +61,7 @@ def test_threads_leave_no_seam_between_their_bands(height, steps):
 
 def test_a_result_keeps_its_memory_while_any_view_of_it_is_held():
     frames = video_of([scene() / 7] * 5, noise=4)
-    feed = Engine(Settings(device="cpu")).open_feed()
+    feed = Engine(PictureSettings(device="cpu")).open_feed()
     row = feed.submit(frames[0])[0].planes[0][5]
     before, addresses = row.copy(), {feed.submit(frame)[0].planes[0].ctypes.data for frame in frames[1:]}
     assert np.array_equal(row, before)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamer.enhancement.engine import Engine
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 from tests.support.footage import enhanced, largest_difference, lumas, scene, through, video_of
 
 NIGHT = scene() / 8
@@ -56,7 +56,7 @@ def test_smoothing_goes_by_media_time():
 
 def test_the_network_rests_on_a_still_scene_and_in_daylight():
     def runs(picture, patience=1, **settings):
-        feed = Engine(Settings(device="cpu", **settings)).open_feed()
+        feed = Engine(PictureSettings(device="cpu", **settings)).open_feed()
         feed.planner.patience = patience
         through(feed, video_of([picture] * 20, fps=10, noise=1))
         return feed.network_runs

@@ -18,10 +18,10 @@ import ray
 from PIL import Image
 
 from streamer import StreamerError, UsageError, enhance
-from streamer.api import run_job
 from streamer.cli import main
 from streamer.jobs.cluster.connection import connected
 from streamer.jobs.cluster.scheduler import places
+from streamer.jobs.files import run_files
 from streamer.settings import Settings
 from tests.support.clips import contents, times, write_clip
 
@@ -74,7 +74,7 @@ def writer_of(partial):
 
 
 def on_ray(progress, **settings):
-    return run_job("in", "out", Settings(ray="auto", device="cpu", **settings), progress=progress)
+    return run_files("in", "out", Settings(ray="auto", device="cpu", **settings), progress=progress)
 
 
 @pytest.fixture(scope="module", autouse=True)

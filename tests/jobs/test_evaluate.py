@@ -3,7 +3,6 @@
 import csv
 import json
 import shlex
-import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
@@ -257,11 +256,3 @@ def test_a_wrong_request_is_refused_and_changes_nothing(line, words, here, capsy
     assert run(line) == 2
     assert words in capsys.readouterr().err
     assert {path: path.read_bytes() for path in here.rglob("*.*")} == before
-
-
-@pytest.mark.parametrize("command", ["evaluate", "export"])
-def test_help_does_not_import_torch(command):
-    line = [sys.executable, "-X", "importtime", "-m", "streamer", command, "--help"]
-    done = subprocess.run(line, capture_output=True, text=True, check=True)
-    assert f"streamer {command}" in done.stdout
-    assert "torch" not in done.stderr

@@ -13,7 +13,7 @@ import pytest
 from streamer.jobs.live.output import RECORDED_FRAMES, LiveOutput
 from streamer.media.formats import SOUND_RATE, LiveFormat, LiveFrame, Sound, VideoFormat
 from streamer.media.frame import Colour
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.recording import Recording
 from tests.support.clips import contents, hear, pictures, times
 from tests.support.rig import PATIENCE, eventually
@@ -29,9 +29,9 @@ def frame(index):
     return LiveFrame(PLANES, Colour(), EPOCH + Fraction(index, FPS), Fraction(1, FPS))
 
 
-def recording(name, seconds, heard=lambda second: True, **settings):
+def recording(name, seconds, heard=lambda second: True, segment=None, overwrite=False, **settings):
     """Not yet closed. There is a beep from 3 s on."""
-    sink = Recording(Path(name), Settings(**settings))
+    sink = Recording(Path(name), EncodingSettings(**settings), segment, overwrite)
     sink.open(FEED)
     tone = np.sin(np.arange(SOUND_RATE // FPS, dtype=np.float32) / 8)[None] / 2
     for index in range(round(seconds * FPS)):
@@ -95,7 +95,7 @@ def test_overwrite_replaces_the_output_once_it_is_complete_and_spares_a_killed_o
 
 
 def test_a_stuck_disk_costs_only_its_own_oldest_frames(monkeypatch):
-    sink, freed = Recording(Path("out.mp4"), Settings()), threading.Event()
+    sink, freed = Recording(Path("out.mp4"), EncodingSettings()), threading.Event()
     monkeypatch.setattr(sink, "write", lambda item, write=sink.write: freed.wait() and write(item))
     output = LiveOutput(sink, waits=False)
     output.start(FEED)
@@ -111,7 +111,10 @@ def test_a_stuck_disk_costs_only_its_own_oldest_frames(monkeypatch):
 def test_after_a_full_disk_the_recording_goes_on_in_a_new_file(monkeypatch):
     resource = pytest.importorskip("resource")
     monkeypatch.setattr("streamer.jobs.live.output.RECORDING_PAUSE", 0.1)
-    output, indices = LiveOutput(Recording(Path("out.mp4"), Settings()), waits=False), iter(range(10**6))
+    output, indices = (
+        LiveOutput(Recording(Path("out.mp4"), EncodingSettings()), waits=False),
+        iter(range(10**6)),
+    )
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     output.start(FEED)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))

@@ -8,7 +8,7 @@ from PIL import Image
 
 from streamer.enhancement.engine import Engine
 from streamer.media.frame import Colour, Frame
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 
 VIDEO = Colour()
 
@@ -42,7 +42,7 @@ def through(feed, frames):
 
 
 def enhanced(frames, **settings):
-    return through(Engine(Settings(**{"device": "cpu"} | settings)).open_feed(), frames)
+    return through(Engine(PictureSettings(**{"device": "cpu"} | settings)).open_feed(), frames)
 
 
 def lumas(frames):

@@ -18,8 +18,9 @@ import av
 import pytest
 import yaml
 
+from streamer.api import web_page
 from streamer.jobs.live.job import LiveJob
-from streamer.settings import load_settings
+from streamer.settings import Settings
 from tests.support.clips import StandInEngine
 
 PASSWORD = "p@ss!w#rd4711"
@@ -170,11 +171,17 @@ class Job:
     """A live job on a thread of this process, with a stand-in for the network."""
 
     def __init__(self, source, destination=None, engine=None, **settings):
-        self.job = LiveJob(source, destination, load_settings(**settings))
+        chosen = Settings.load(**settings)
+        self.job = LiveJob(source, destination, chosen)
+        self._page = web_page([self.job.monitor] if self.job.monitor else [], chosen)
         self.engine, self._latest = engine or StandInEngine(), None
         self._thread = ThreadPoolExecutor(1)
-        self._result = self._thread.submit(self.job.run, self.engine, partial(setattr, self, "_latest"))
+        self._result = self._thread.submit(self._run)
         eventually(lambda: self._latest or self._result.done())
+
+    def _run(self):
+        with self._page:
+            return self.job.run(self.engine, partial(setattr, self, "_latest"))
 
     @property
     def now(self):

@@ -1,13 +1,9 @@
 """A file takes its name only when it is complete."""
 
-import os
-import sys
-
 import pytest
 
-from streamer import enhance
 from streamer.system.files import completed
-from tests.support.clips import contents, numbered, write_clip
+from tests.support.clips import contents
 
 
 def test_the_old_file_stays_until_the_new_one_is_done(tmp_path):
@@ -24,10 +20,3 @@ def test_an_interruption_leaves_nothing_behind(tmp_path):
         temporary.write_bytes(b"half")
         raise KeyboardInterrupt
     assert contents(tmp_path) == {}
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduling policies")
-def test_av1_does_not_leave_the_caller_at_real_time_priority(stand_in, here):
-    before = os.sched_getscheduler(0)
-    enhance(write_clip("in.mp4", numbered(3)), "out.mp4", codec="av1")
-    assert os.sched_getscheduler(0) == before

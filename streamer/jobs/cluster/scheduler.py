@@ -14,8 +14,9 @@ from typing import Any
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.cluster.connection import check_address, connected, ray
 from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
+from streamer.jobs.display import Progress
 from streamer.jobs.summary import Summary
-from streamer.jobs.worker import Outcomes, Outputs, Progress
+from streamer.jobs.worker import Outcomes, Outputs
 from streamer.settings import Settings
 from streamer.sinks.partial import PartialFile
 from streamer.text import counted

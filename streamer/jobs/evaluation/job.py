@@ -1,13 +1,14 @@
 """A whole evaluation: check the request, score every sample, and write the reports."""
 
+import logging
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import av
 
-from streamer.cli.console import progress_bar, say
 from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.display import Display
 from streamer.jobs.evaluation.methods import AsGiven
 from streamer.jobs.evaluation.samples import clip_samples, picture_samples
 from streamer.jobs.evaluation.sheet import Sheet
@@ -20,6 +21,8 @@ from streamer.settings import Settings
 from streamer.sinks.picture import picture_format, write_picture
 from streamer.system.files import Inputs, check_input, check_output, completed, write_json
 from streamer.text import first_few
+
+log = logging.getLogger("streamer")
 
 MOST_NAMED = 5  # in one note
 
@@ -36,7 +39,7 @@ class Request:
     sheet: Path | None
 
 
-def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
+def evaluate(request: Request, settings: Settings, kind: type[AsGiven], display: Display) -> None:
     """Raises once the reports are written, if anything that was asked for has no score."""
     source, reference = request.source, request.reference
     is_clip = _is_clip(source)
@@ -51,13 +54,13 @@ def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
     method, scorer, sheet = kind(settings), Scorer(chosen, request.resources), Sheet()
     report = Report(source, reference, method.description, is_clip, list(scorer.measures), scorer.unavailable)
     for name, reason in scorer.unavailable.items():
-        say(f"no {name}: {reason}")
+        log.error("no %s: %s", name, reason)
     if not report.metrics:
         raise StreamerError("none of the metrics can be computed")
 
     def complain(problem: str) -> None:
         report.problems.append(problem)
-        say(problem)
+        log.error("%s", problem)
 
     for problem in pairing.problems:
         complain(problem)
@@ -67,7 +70,7 @@ def evaluate(request: Request, settings: Settings, kind: type[AsGiven]) -> None:
         else picture_samples(pairing.pairs, method, complain)
     )
     try:
-        with progress_bar(settings.quiet) as progress:
+        with display.progress() as progress:
             for sample in samples:
                 scores = scorer(sample.name, sample.result, sample.reference)
                 report.rows.append((sample.name, scores))
@@ -122,7 +125,7 @@ def _deliver(report: Report, sheet: Sheet, request: Request, settings: Settings)
         encoding = sys.stdout.encoding  # a redirected Windows console lacks most letters
         print(report.as_table().encode(encoding, "backslashreplace").decode(encoding), flush=True)
         for note in report.notes:
-            say(note)
+            log.info("%s", note)
 
 
 def _some(names: list[str], are_frames: bool = False) -> str:

@@ -9,7 +9,7 @@ from streamer.jobs.worker import load_engine
 from streamer.media.frame import Frame, to_rgb
 from streamer.media.processor import process_frames, process_picture
 from streamer.models.evaluation.scorer import as_floats
-from streamer.settings import Settings
+from streamer.settings import PictureSettings
 
 
 class AsGiven:
@@ -18,7 +18,7 @@ class AsGiven:
     description = "as given"
     enhances = False
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: PictureSettings) -> None:
         pass
 
     def picture(self, rgb: np.ndarray) -> np.ndarray:
@@ -33,7 +33,7 @@ class Product(AsGiven):
 
     enhances = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: PictureSettings) -> None:
         self._engine = load_engine(settings)
         self.description = (
             f"enhanced with {settings.model} ({self._engine.description}), strength {settings.strength:g}, "
@@ -52,7 +52,7 @@ class BareNetwork(AsGiven):
 
     enhances = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: PictureSettings) -> None:
         from streamer.models.devices import choose_device, describe_device
         from streamer.models.storage import load_weights
 

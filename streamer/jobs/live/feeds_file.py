@@ -10,10 +10,10 @@ from pydantic import Field
 from streamer.errors import UsageError
 from streamer.media.address import FORM, is_address
 from streamer.schema import Schema, key_lines, read_yaml
-from streamer.settings import Settings, load_settings
+from streamer.settings import Settings, WebSettings
 from streamer.text import without_passwords
 
-OF_THE_SERVER = ("web", "host", "port", "quiet")
+OF_THE_SERVER = ("web", "quiet", *WebSettings.model_fields)
 
 
 class _File(Schema):
@@ -75,7 +75,7 @@ def _layer(given: _Defaults, place: str) -> dict[str, Any]:
     """The settings that one part of the file sets, by itself or through its `config`."""
     try:
         own = given.model_dump(include=set(Settings.model_fields), exclude_unset=True)
-        settings = load_settings(given.config, **own)
+        settings = Settings.load(given.config, **own)
     except UsageError as error:
         raise UsageError(f"{place}: {error}") from None
     for name in settings.model_fields_set.intersection(OF_THE_SERVER):

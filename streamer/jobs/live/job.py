@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -24,7 +24,7 @@ from streamer.media.frame import Frame
 from streamer.media.processor import Processor
 from streamer.media.retries import Retries
 from streamer.media.shaping import SideBySide
-from streamer.settings import FILE_ONLY, Settings
+from streamer.settings import FileSettings, Settings, WebSettings
 from streamer.sinks.live import LiveSink
 from streamer.sinks.publishing import Publisher
 from streamer.sinks.recording import Recording, partial_name
@@ -37,7 +37,6 @@ from streamer.system.files import Inputs, check_stats, dated_names, first_free, 
 
 if TYPE_CHECKING:
     from streamer.enhancement.engine import Engine
-    from streamer.web.server import WebServer
 
 REVIEW_SECONDS = 0.5
 ONLY_FEED = "live"  # its name on the page of --web
@@ -60,7 +59,7 @@ class LiveJob:
         peers: Peers | None = None,
     ) -> None:
         """A job with `peers` is one of many, and never gives up on its source or an output."""
-        settings.refuse(FILE_ONLY, "is for files, and the input is live")
+        settings.refuse(FileSettings.model_fields, "is for files, and the input is live")
         self._settings = settings
         self._stopping = threading.Event()
         self.strength = settings.strength  # may be changed at any time, from any thread
@@ -72,17 +71,18 @@ class LiveJob:
         sinks = [_sink(output, settings) for output in outputs]
         if settings.virtual_camera:
             sinks.append(VirtualCamera())
-        self._monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
-        self._server = _server(self._monitor, settings)
-        if settings.window or not (sinks or self._monitor):
+        self.monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
+        if not settings.web:
+            settings.refuse(WebSettings.model_fields, "is for the page: add --web")
+        if settings.window or not (sinks or self.monitor):
             sinks.append(Window(self._source.name, self))
         self.is_recording = any(sink.is_recording for sink in sinks)
         self._outputs = [LiveOutput(sink, settings.wait, insists) for sink in sinks]
-        previews = [LiveOutput(self._monitor.preview, waits=False)] if self._monitor else []
+        previews = [LiveOutput(self.monitor.preview, waits=False)] if self.monitor else []
         self._broadcast = Broadcast(self._source, self._outputs + previews, settings.compare)
         self._stats, self._patience = PipelineStats(), 1.0
-        if self._monitor:
-            self._monitor.controls = self
+        if self.monitor:
+            self.monitor.controls = self
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""
@@ -96,10 +96,6 @@ class LiveJob:
 
     def run(self, engine: "Engine", report: Callable[[LiveSummary], None] = lambda _: None) -> LiveSummary:
         """Runs until `stop`, Ctrl-C or the end of the duration, and calls `report` twice a second."""
-        with self._server.running() if self._server else nullcontext():
-            return self._run(engine, report)
-
-    def _run(self, engine: "Engine", report: Callable[[LiveSummary], None]) -> LiveSummary:
         self._engine, self._feed = engine, engine.open_feed()
         self._feed.planner.strength = self.strength
         self._throttle, self._reviewed = Throttle(time.monotonic()), time.monotonic()
@@ -135,8 +131,8 @@ class LiveJob:
             self._patience = self._peers.agree(self, self._throttle.update(now, busy, dropped))
             self._feed.planner.patience = self._patience
             report(summary := self._summary(now))
-            if self._monitor:
-                self._monitor.report(summary)
+            if self.monitor:
+                self.monitor.report(summary)
 
     def _raise_for_outputs(self) -> None:
         for output in self._outputs:
@@ -198,15 +194,6 @@ def _origin(source: str | Path | None, settings: Settings) -> Origin:
     return Camera(settings)
 
 
-def _server(monitor: FeedMonitor | None, settings: Settings) -> "WebServer | None":
-    if not (monitor and settings.web):
-        settings.refuse(("host", "port"), "is for the page: add --web")
-        return None
-    from streamer.web.server import WebServer  # other jobs need not wait for aiohttp
-
-    return WebServer([monitor], settings.host, settings.port)
-
-
 def place_of(name: str | Path) -> str:
     """The same for any two ways to name one file or address. It may hold a password."""
     return Address.parse(str(name)).url if is_address(name) else str(Path(name).resolve()).casefold()
@@ -214,8 +201,8 @@ def place_of(name: str | Path) -> str:
 
 def _sink(output: str | Path, settings: Settings) -> LiveSink:
     if is_address(output):
-        return Publisher(Address.parse(str(output)), settings)
-    return Recording(Path(output), settings)
+        return Publisher(Address.parse(str(output)), settings, settings.insecure)
+    return Recording(Path(output), settings, settings.segment, settings.overwrite)
 
 
 def _check_outputs(

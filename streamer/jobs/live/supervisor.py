@@ -16,6 +16,7 @@ from streamer.jobs.worker import load_engine
 from streamer.media.address import is_address
 from streamer.settings import Settings
 from streamer.system.files import Inputs
+from streamer.text import counted
 
 if TYPE_CHECKING:
     from streamer.enhancement.engine import Engine
@@ -33,6 +34,12 @@ class Supervisor:
         self.feeds = [SupervisedFeed(request, peers) for request in requests]
         self.monitors = [feed.monitor for feed in self.feeds]
         _check_outputs(requests)
+
+    @property
+    def status(self) -> str:
+        statuses = [monitor.status for monitor in self.monitors]
+        live, dropped = sum(each.state == "live" for each in statuses), sum(each.dropped for each in statuses)
+        return f"{live} of {counted(len(statuses), 'feed')} live, {dropped} dropped"
 
     def prepare(self) -> None:
         """Loads the networks. No source is tried yet, since a dead one would hold up the rest."""

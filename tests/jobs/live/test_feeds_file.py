@@ -2,8 +2,6 @@
 
 import shlex
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -137,9 +135,3 @@ def test_a_port_in_use_is_named(capsys):
         port = taken.getsockname()[1]
         assert main(["serve", "feeds.yaml", "--port", str(port)]) == 1
     assert f"cannot listen on port {port}" in capsys.readouterr().err
-
-
-def test_help_does_not_load_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "streamer", "serve", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--port" in done.stdout and "pydantic" in done.stderr and "torch" not in done.stderr

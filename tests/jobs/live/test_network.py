@@ -17,7 +17,7 @@ from streamer.cli import main
 from streamer.media.address import Address
 from streamer.media.formats import LiveFormat, VideoFormat
 from streamer.media.frame import Colour
-from streamer.settings import Settings
+from streamer.settings import EncodingSettings
 from streamer.sinks.publishing import Publisher
 from streamer.sources.network import READ_SECONDS
 from tests.support.clips import StandInEngine, pictures, times
@@ -113,7 +113,7 @@ def test_reconnecting_leaves_no_threads_or_files_behind(server, kept, rare_colle
 
 
 def test_failed_attempts_to_publish_leave_no_encoders_behind():
-    publisher = Publisher(Address.parse(f"rtsp://127.0.0.1:{free_ports(1)[0]}/out"), Settings())
+    publisher = Publisher(Address.parse(f"rtsp://127.0.0.1:{free_ports(1)[0]}/out"), EncodingSettings())
     feed = LiveFormat(VideoFormat(320, 240, Colour(), Fraction(FPS), Fraction(1, 1000)), sound_channels=0)
     others, threads = set(psutil.Process().children()), set()
     for _ in range(5):

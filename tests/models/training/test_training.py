@@ -14,7 +14,7 @@ import yaml
 from PIL import Image
 
 from streamer import Enhancer, StreamerError, UsageError
-from streamer.cli import train as command
+from streamer.cli.parser import parse
 from streamer.models.storage import load_weights
 from streamer.models.training import checkpointer, learner
 from streamer.models.training.data import TrainingData
@@ -30,6 +30,12 @@ def data(tmp_path):
     return write_pairs(tmp_path)
 
 
+def run_train(words):
+    """Without `main`, which would turn an error into an exit code."""
+    command, options = parse(["train", *words])
+    command.run(options)
+
+
 def arguments(recipe, data, out="run"):
     (data / "mine.yaml").write_text(yaml.safe_dump(recipe))
     return [str(data / "mine.yaml"), "--data", str(data), "--out", str(data / out), "--device", "cpu"]
@@ -42,7 +48,7 @@ def tensors(weights):
 @pytest.mark.parametrize("name", ["dadnet", "fcanet"])
 def test_the_command_trains_weights_that_brighten(name, data):
     recipe = RECIPE | {"network": {"name": name, "width": 2}, "steps": 30, "validate_every": 30}
-    command.main(arguments(recipe, data))
+    run_train(arguments(recipe, data))
     dark = np.asarray(Image.open(data / "low/0-0.png"))
     assert Enhancer(model=data / "run/best.safetensors")(dark).mean() > 2 * dark.mean()
 
@@ -129,10 +135,10 @@ def test_another_recipes_run_is_not_overwritten(data):
 
 
 def test_a_run_resumes_from_its_checkpoint_after_its_recipe_has_changed(data, capsys):
-    command.main([*arguments(RECIPE, data), "--minutes", "0"])
+    run_train([*arguments(RECIPE, data), "--minutes", "0"])
     with pytest.raises(UsageError, match=r"by giving .*checkpoint\.pt"):
-        command.main(arguments(RECIPE | {"seed": 1}, data))
-    command.main([str(data / "run/checkpoint.pt"), "--data", str(data), "--device", "cpu"])
+        run_train(arguments(RECIPE | {"seed": 1}, data))
+    run_train([str(data / "run/checkpoint.pt"), "--data", str(data), "--device", "cpu"])
     assert "resuming after step" in capsys.readouterr().out
     _, card = load_weights(data / "run/last.safetensors")
     assert (card.training["step"], card.training["recipe"]["seed"]) == (RECIPE["steps"], 0)
@@ -190,7 +196,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, kept):
     (data / "run/.partial-0123.pt").write_bytes(b"half a checkpoint")
 
     for out in ("run", "whole"):
-        command.main(arguments(recipe, data, out))
+        run_train(arguments(recipe, data, out))
     for name in ("best.safetensors", "last.safetensors"):
         torch.testing.assert_close(
             tensors(data / "run" / name), tensors(data / "whole" / name), atol=0, rtol=0
@@ -211,8 +217,8 @@ def test_checkpoints_are_also_written_between_validations(data, monkeypatch):
 
 def test_two_processes_resume_and_learn_what_one_does(data):
     recipe = MIXED | {"frozen_batch_norm": True, "learning_rate": 1e-3}
-    command.main(arguments(recipe, data, "alone"))
-    command.main([*arguments(recipe, data), "--minutes", "0"])
+    run_train(arguments(recipe, data, "alone"))
+    run_train([*arguments(recipe, data), "--minutes", "0"])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
@@ -303,7 +309,7 @@ def test_tensorboard_gets_each_step_once_and_sample_pictures(data):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     for more in (["--minutes", "0"], []):
-        command.main([*arguments(RECIPE, data), "--tensorboard", *more])
+        run_train([*arguments(RECIPE, data), "--tensorboard", *more])
     events = EventAccumulator(str(data / "run/tensorboard")).Reload()
     assert [event.step for event in events.Scalars("training/loss")] == [1, 2, 3, 4, 5, 6]
     _, card = load_weights(data / "run/best.safetensors")
@@ -316,7 +322,7 @@ def test_tensorboard_gets_each_step_once_and_sample_pictures(data):
 def test_a_missing_tensorboard_is_named(data, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[tensorboard\]'"):
-        command.main([*arguments(RECIPE, data), "--tensorboard"])
+        run_train([*arguments(RECIPE, data), "--tensorboard"])
 
 
 @pytest.mark.parametrize("name", ["dadnet-paper", "fcanet-paper"])
