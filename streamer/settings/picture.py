@@ -1,0 +1,39 @@
+"""The hardware, and the enhancement."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from streamer.settings.group import Group, matching, option
+
+Device = Annotated[str, matching(r"auto|cpu|cuda(:\d+)?|mps", "auto, cpu, cuda, cuda:N or mps")]
+
+
+class DeviceSettings(Group):
+    """The hardware, for the network and for codecs."""
+
+    device: Device = option("auto", "where to compute", "auto|cpu|cuda[:N]|mps")
+    accelerate: bool = option(
+        False,
+        "on an NVIDIA GPU: compiled kernels, half precision, NVDEC and NVENC; no GPU has run this yet",
+    )
+
+    @property
+    def codec_gpu(self) -> str | None:
+        """The number of the NVIDIA GPU whose decoder and encoder are to be tried, if any."""
+        kind, _, number = self.device.partition(":")
+        return (number or "0") if self.accelerate and kind in ("auto", "cuda") else None
+
+
+class PictureSettings(DeviceSettings):
+    """How the picture is enhanced."""
+
+    model: str | Path = option("dadnet", "dadnet, fcanet, or a file made by `streamer train`", "NAME|FILE")
+    mode: Literal["guided", "native"] | None = option(
+        None, "run the network on a thumbnail or on every pixel (default: what the weights were made for)"
+    )
+    refresh: Literal["auto", "every"] = option(
+        "auto", "in guided mode, run the network as the picture changes, or on every frame"
+    )
+    strength: float = option(1.0, "0 leaves the picture as it is", "0..1", ge=0, le=1)
+    smoothing: float = option(1.0, "how slowly brightness adapts; 0 turns smoothing off", "SECONDS", ge=0)
+    denoise: float = option(1.0, "1 follows the measured noise; 0 turns it off", "0..2", ge=0, le=2)
