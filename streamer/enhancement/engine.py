@@ -11,7 +11,7 @@ from streamer.media.frame import Colour, Frame
 from streamer.models.devices import choose_device, describe_device
 from streamer.models.network import Network
 from streamer.models.storage import ModelCard, load_weights
-from streamer.settings import PictureSettings
+from streamer.settings import Controls, PictureSettings
 from streamer.system.cores import threads_beside_codecs, usable_cores
 
 BATCH = 16  # thumbnails: a GPU takes hardly longer for these than for one
@@ -41,7 +41,7 @@ class Engine:
         """Load or compile the kernels now, so that a live feed's first dark frame does not wait for it."""
         luma, chroma = np.full((64, 64), 30, np.uint8), np.full((32, 32), 128, np.uint8)
         feed = self.open_feed()
-        feed.planner.strength = 1
+        feed.controls = Controls()
         frame = Frame((luma, chroma, chroma), Colour())
         if self._is_accelerated:  # compiling for any other size would leave the feed with slower kernels
             feed.planner.plan(frame)

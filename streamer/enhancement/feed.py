@@ -18,6 +18,7 @@ from streamer.enhancement.scene import thumbnail_shape
 from streamer.media.frame import Frame
 from streamer.models.memory import require_room
 from streamer.models.network import Network
+from streamer.settings import Controls
 
 PASS_BYTES_PER_PIXEL = 120  # the peak of `reference` on a 4:4:4 frame, with room to spare
 _THREAD_COUNT = threading.Lock()
@@ -62,10 +63,12 @@ class Feed:
         self._roomy_pixels = 0
         self._waiting: deque[_Turn] = deque()
         self._format: object = None
+        self.controls, self.patience = Controls(strength=planner.strength), 1.0
         self.network_runs = 0
         self.network_size = (0, 0)  # width, height
 
     def submit(self, frame: Frame) -> list[Frame]:
+        self.planner.strength, self.planner.patience = self.controls.strength, self.patience
         plan = self.planner.plan(frame)
         self._waiting.append(_Turn(frame, plan, self._lane.stage(frame) if plan else list))
         return self._next() if len(self._waiting) == self._batch else []

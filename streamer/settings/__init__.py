@@ -8,11 +8,12 @@ from fractions import Fraction
 from streamer.settings.group import PRESETS, Group, flag
 from streamer.settings.jobs import EncodingSettings, FileSettings, JobSettings
 from streamer.settings.live import CameraSettings, LiveSettings, NetworkSettings, WebSettings
-from streamer.settings.picture import DeviceSettings, PictureSettings
+from streamer.settings.picture import Controls, DeviceSettings, PictureSettings
 
 __all__ = [
     "PRESETS",
     "CameraSettings",
+    "Controls",
     "DeviceSettings",
     "EncodingSettings",
     "FileSettings",

@@ -14,6 +14,7 @@ from streamer.errors import StreamerError, Unavailable, UsageError, explain
 from streamer.media.formats import LiveFormat, LiveFrame, Picture, Sound
 from streamer.media.frame import Frame
 from streamer.media.libav import ACCURATE
+from streamer.settings import Controls
 from streamer.sinks.fitting import Fitter
 from streamer.sinks.live import LiveSink
 from streamer.sinks.picture import write_picture
@@ -29,8 +30,8 @@ CAPTION_SECONDS = 4
 NO_DISPLAY = "there is no display for a window: give an output, such as out.mp4 or rtsp://host/path"
 
 
-class Controls(Protocol):
-    strength: float
+class RunningJob(Protocol):
+    controls: Controls
 
     def stop(self) -> None: ...
 
@@ -38,10 +39,10 @@ class Controls(Protocol):
 class Window(LiveSink):
     name = "the window"
 
-    def __init__(self, title: str, controls: Controls) -> None:
+    def __init__(self, title: str, job: RunningJob) -> None:
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise UsageError(NO_DISPLAY)
-        self._title, self._controls = title, controls
+        self._title, self._job = title, job
         death = "cannot show a window: the display does not answer, or OpenCV lacks its libraries (libGL)"
         self._screen = Remote("streamer.sinks.screen:Screen", death)
         self._reformatter = VideoReformatter()
@@ -80,14 +81,14 @@ class Window(LiveSink):
 
     def _press(self, key: str, frame: LiveFrame) -> None:
         if key in "q\x1b":
-            self._controls.stop()
+            self._job.stop()
         elif key in "b ":
             self._view = (self._view + 1) % len(VIEWS)
             self._say(VIEWS[self._view])
         elif key in "+=-":
-            strength = self._controls.strength + (-STRENGTH_STEP if key == "-" else STRENGTH_STEP)
-            self._controls.strength = min(max(round(strength, 3), 0.0), 1.0)
-            self._say(f"strength {self._controls.strength:g}")
+            strength = self._job.controls.strength + (-STRENGTH_STEP if key == "-" else STRENGTH_STEP)
+            self._job.controls = self._job.controls.changed(strength=min(max(round(strength, 3), 0.0), 1.0))
+            self._say(f"strength {self._job.controls.strength:g}")
         elif key == "s":
             self._snapshot(frame)
         elif key.isprintable():

@@ -12,7 +12,6 @@ from streamer.errors import UsageError
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.media.formats import LiveFrame
 from streamer.schema import Schema
-from streamer.settings import PictureSettings
 from streamer.sinks.preview import Preview
 from streamer.web.access import add_headers, guard
 from streamer.web.metrics import registry_of
@@ -77,9 +76,9 @@ async def change(request: web.Request) -> web.Response:
     monitor = _monitor(request)
     try:
         wanted = await request.json()
-        if not isinstance(wanted, dict) or wanted.keys() != {"strength"}:
-            raise UsageError("only the strength can be changed")
-        monitor.controls.strength = PictureSettings.parse(wanted).strength
+        if not isinstance(wanted, dict) or not wanted:
+            raise UsageError("it names no control")
+        monitor.job.controls = monitor.job.controls.changed(**wanted)
     except (ValueError, LookupError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f'Send JSON like {{"strength": 0.5}}: {error}\n') from None
     return web.json_response(asdict(monitor.status))

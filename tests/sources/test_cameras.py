@@ -209,7 +209,7 @@ def test_overload_rests_the_network_and_drops_the_oldest_frames(driver, kept):
 
     job = kept(Job(None, "out.mp4", StandInEngine(on_frame=slowly), camera=70))
     eventually(lambda: job.now.dropped > 60)
-    assert job.engine.feed.planner.patience > 1 and "overloaded" in job.now.status
+    assert job.engine.feed.patience > 1 and "overloaded" in job.now.status
     assert np.median(ages[-10:]) < 1  # with none dropped it would be over 2
 
 

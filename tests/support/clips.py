@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from types import SimpleNamespace
 
 import av
 import numpy as np
 from av.video.reformatter import Interpolation
+
+from streamer.settings import Controls
 
 ACCURATE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 MILLISECOND = Fraction(1, 1000)
@@ -29,7 +30,7 @@ class StandInEngine:
 
     def __init__(self, strength=0, on_frame=lambda frame: None):
         self.strength, self.on_frame, self.in_flight = strength, on_frame, []
-        self.planner = SimpleNamespace(strength=1.0, patience=1.0)
+        self.controls, self.patience = Controls(), 1.0
 
     def warm_up(self):
         pass
@@ -43,7 +44,7 @@ class StandInEngine:
         if self.strength:
             luma, bits = frame.planes[0], frame.colour.bits
             lifted = np.minimum(
-                luma.astype(int) + round((LIFT << bits - 8) * self.planner.strength), 2**bits - 1
+                luma.astype(int) + round((LIFT << bits - 8) * self.controls.strength), 2**bits - 1
             ).astype(luma.dtype)
             frame = replace(frame, planes=(lifted, *frame.planes[1:]))
         finished, self.in_flight = self.in_flight, [frame]

@@ -192,7 +192,7 @@ def test_when_one_feed_is_short_of_time_all_rest_the_network(server, kept):
     engines = {"slow": StandInEngine(on_frame=lambda _: time.sleep(0.1)), "quick": StandInEngine()}
     served = kept(Served(dict.fromkeys(engines, server.url("in")), engines))
     eventually(lambda: served.status("slow").patience == served.status("quick").patience == 8)
-    assert engines["quick"].feed.planner.patience == 8
+    assert engines["quick"].feed.patience == 8
     assert served.metric("feed_dropped_frames_total", feed="slow") > 0
 
 

@@ -62,7 +62,7 @@ class LiveJob:
         settings.refuse(FileSettings.model_fields, "is for files, and the input is live")
         self._settings = settings
         self._stopping = threading.Event()
-        self.strength = settings.strength  # may be changed at any time, from any thread
+        self.controls = settings.controls  # may be replaced at any time, from any thread
         self._peers, insists = peers or Peers(), peers is not None
         origin = _origin(source, settings)
         self._source = LiveSource(origin, Retries(origin.name, settings.wait, insists), self._stopping)
@@ -82,7 +82,7 @@ class LiveJob:
         self._broadcast = Broadcast(self._source, self._outputs + previews, settings.compare)
         self._stats, self._patience = PipelineStats(), 1.0
         if self.monitor:
-            self.monitor.controls = self
+            self.monitor.job = self
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""
@@ -97,7 +97,7 @@ class LiveJob:
     def run(self, engine: "Engine", report: Callable[[LiveSummary], None] = lambda _: None) -> LiveSummary:
         """Runs until `stop`, Ctrl-C or the end of the duration, and calls `report` twice a second."""
         self._engine, self._feed = engine, engine.open_feed()
-        self._feed.planner.strength = self.strength
+        self._feed.controls = self.controls
         self._throttle, self._reviewed = Throttle(time.monotonic()), time.monotonic()
         processor = _Pairing(self._feed, self._source, self._settings.compare)
         try:
@@ -123,13 +123,13 @@ class LiveJob:
         started, duration = self._broadcast.started, self._settings.duration
         if self._stopping.is_set() or (started and duration and now >= started + duration):
             raise _Finished
-        self._feed.planner.strength = self.strength
+        self._feed.controls = self.controls
         self._broadcast.keep_alive()
         if now >= self._reviewed + REVIEW_SECONDS:
             self._reviewed = now
             busy, dropped = stats.busy_seconds["enhance"], stats.dropped + self._source.skipped
             self._patience = self._peers.agree(self, self._throttle.update(now, busy, dropped))
-            self._feed.planner.patience = self._patience
+            self._feed.patience = self._patience
             report(summary := self._summary(now))
             if self.monitor:
                 self.monitor.report(summary)

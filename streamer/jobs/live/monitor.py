@@ -7,7 +7,7 @@ from typing import Literal
 
 from streamer.jobs.summary import LiveSummary
 from streamer.sinks.preview import Preview
-from streamer.sinks.window import Controls
+from streamer.sinks.window import RunningJob
 
 STALLED_SECONDS = 5  # without a report, of which a job makes two a second
 
@@ -33,7 +33,7 @@ class Status:
 
 
 class FeedMonitor:
-    controls: Controls  # set by the job that it is given to
+    job: RunningJob  # set by the one that it is given to
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -52,7 +52,7 @@ class FeedMonitor:
 
     @property
     def status(self) -> Status:
-        status, summary = Status(self.name, self.controls.strength), self.summary
+        status, summary = Status(self.name, self.job.controls.strength), self.summary
         if summary:
             status.frames, status.dropped = summary.frames, summary.dropped
             status.reconnects = summary.reconnects

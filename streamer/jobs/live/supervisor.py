@@ -104,7 +104,7 @@ class SupervisedFeed:
     def _has_finished(self, is_first: bool) -> bool:
         try:
             if not is_first:  # `overwrite` would now replace what the job before this one recorded
-                again = {"overwrite": False, "strength": self._job.strength}
+                again = {"overwrite": False, **self._job.controls.model_dump()}
                 self._job = self._new_job(self.request.settings.model_copy(update=again))
             if not self._stopping.is_set():
                 summary = self._job.run(self.engine)

@@ -67,7 +67,7 @@ def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch)
     supervisor.prepare()
     a, b, c = (feed.engine for feed in supervisor.feeds)
     assert loaded == ["dadnet", "fcanet"] and "fcanet" in b.description and "native" in c.description
-    assert [each.open_feed().planner.strength for each in (a, b, c)] == [0.2, 1, 1]
+    assert [each.open_feed().controls.strength for each in (a, b, c)] == [0.2, 1, 1]
 
 
 @pytest.mark.parametrize(
