@@ -7,7 +7,8 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import ColorRange, Interpolation
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from streamer.errors import Rejected, Unavailable
 from streamer.media.address import Address
@@ -39,12 +40,26 @@ def colour_range(colour: Colour) -> ColorRange:
 
 def view_planes(picture: av.VideoFrame) -> Planes:
     """The planes of a planar YUV picture, on its own memory."""
-    dtype = np.uint8 if picture.format.components[0].bits == 8 else np.uint16
-    y, cb, cr = (
-        np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[:, : plane.width]
-        for plane in picture.planes[:3]
-    )
+    bits = picture.format.components[0].bits
+    y, cb, cr = (_view(plane, bits) for plane in picture.planes[:3])
     return y, cb, cr
+
+
+def _view(plane: VideoPlane, bits: int) -> np.ndarray:
+    samples = np.frombuffer(memoryview(plane), np.uint8 if bits == 8 else np.uint16)
+    return samples.reshape(plane.height, -1)[:, : plane.width]
+
+
+class Resizer:
+    """Scales one plane at a time, which suits any size and layout. It is quickest while sizes repeat."""
+
+    def __init__(self) -> None:
+        self._reformatter = VideoReformatter()
+
+    def __call__(self, plane: np.ndarray, width: int, height: int, bits: int) -> np.ndarray:
+        grey = av.VideoFrame.from_numpy_buffer(plane, "gray" if bits == 8 else f"gray{bits}le")
+        scaled = self._reformatter.reformat(grey, width, height, interpolation=ACCURATE, threads=1)
+        return _view(scaled.planes[0], bits)
 
 
 def wrap_planes(planes: Planes, pixel_format: str, colour: Colour) -> av.VideoFrame:

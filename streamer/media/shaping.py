@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -9,9 +10,24 @@ from streamer.media.formats import Orientation, VideoFormat
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor
 
+SAME_SHAPE = 0.02  # aspect ratios this close are stretched to fit, and others get black bars
+
 
 def even(length: int) -> int:
     return length + length % 2
+
+
+def even_size(width: Fraction | int, height: Fraction | int) -> tuple[int, int]:
+    return even(max(round(width), 1)), even(max(round(height), 1))
+
+
+def size_within(size: tuple[int, int], wider: Fraction) -> tuple[int, int]:
+    """How much of `size` a picture fills, whose shape is `wider` times as wide."""
+    width, height = size
+    if abs(wider - 1) < SAME_SHAPE:
+        return size
+    inner = even_size(width, height / wider) if wider > 1 else even_size(width * wider, height)
+    return min(inner[0], width), min(inner[1], height)
 
 
 def padded_to_even(frame: Frame) -> Frame:

@@ -9,6 +9,7 @@ from streamer.settings.group import PRESETS, Group, flag
 from streamer.settings.jobs import EncodingSettings, FileSettings, JobSettings
 from streamer.settings.live import CameraSettings, LiveSettings, NetworkSettings, WebSettings
 from streamer.settings.picture import Controls, DeviceSettings, PictureSettings
+from streamer.settings.shape import ShapeSettings
 
 __all__ = [
     "PRESETS",
@@ -21,12 +22,13 @@ __all__ = [
     "NetworkSettings",
     "PictureSettings",
     "Settings",
+    "ShapeSettings",
     "WebSettings",
     "flag",
 ]
 
 
-class Settings(LiveSettings, FileSettings, JobSettings, EncodingSettings, PictureSettings):
+class Settings(LiveSettings, FileSettings, JobSettings, EncodingSettings, ShapeSettings, PictureSettings):
     """All the groups, under the flat names that users give. Only a whole job needs this."""
 
     @property

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from streamer.settings.group import TIME, Group, matching, option
+from streamer.settings.group import TIME, Group, option
 
 
 def _one_or_many(outputs: object) -> object:
@@ -13,7 +13,6 @@ def _one_or_many(outputs: object) -> object:
     return [str(output) if isinstance(output, Path) else output for output in many]
 
 
-Size = Annotated[str | None, matching(r"[1-9]\d{1,4}x[1-9]\d{1,4}", "like 1280x720")]
 OneOrMany = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 
 
@@ -23,8 +22,6 @@ class CameraSettings(Group):
     camera: str | None = option(
         None, "read a camera in place of INPUT; see `streamer cameras`", "N|PATH", coerce_numbers_to_str=True
     )
-    size: Size = option(None, "the size to ask of the camera (default: 1280x720)", "WxH")
-    fps: float | None = option(None, "the rate to ask of the camera (default: 30)", "N", gt=0, le=1000)
 
 
 class NetworkSettings(Group):

@@ -9,10 +9,9 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from streamer.media.formats import UPRIGHT, VideoFormat
 from streamer.media.frame import BT601, Frame, Planes
 from streamer.media.libav import ACCURATE, SUBSAMPLINGS, colour_range, planar_format, view_planes, wrap_planes
-from streamer.media.shaping import even, padded_to_even
+from streamer.media.shaping import even, even_size, padded_to_even, size_within
 
 PIXEL_FORMAT = "yuv420p"  # the only one that plays everywhere
-SAME_SHAPE = 0.02  # aspect ratios this close are stretched to fit, and others get black bars
 
 
 class Fitter:
@@ -26,7 +25,7 @@ class Fitter:
         stretch = Fraction(1) if keeps_pixel_aspect else video.pixel_aspect
         width, height = even(video.width), even(video.height)
         self._shape = Fraction(width, height) * video.pixel_aspect
-        self._size = _rounded(width * stretch, height) if stretch > 1 else _rounded(width, height / stretch)
+        self._size = even_size(width * stretch, height) if stretch > 1 else even_size(width, height / stretch)
         self.width, self.height = self._size[::-1] if self._turn.transposes else self._size
         self.pixel_aspect = (video.pixel_aspect / stretch) ** (-1 if self._turn.transposes else 1)
 
@@ -35,7 +34,7 @@ class Fitter:
         frame = padded_to_even(frame)
         source_format = planar_format(SUBSAMPLINGS[frame.chroma_steps], frame.colour.bits)
         picture = wrap_planes(frame.planes, source_format, frame.colour)
-        size = self._size_within(Fraction(frame.width, frame.height) * frame.pixel_aspect)
+        size = size_within(self._size, Fraction(frame.width, frame.height) * frame.pixel_aspect / self._shape)
         is_same_matrix = frame.colour.matrix == self._colour.matrix
         picture = self._reformatter.reformat(
             picture,
@@ -50,12 +49,6 @@ class Fitter:
         y, cb, cr = map(self._turn.apply, self._with_bars(view_planes(picture)))
         return wrap_planes((y, cb, cr), PIXEL_FORMAT, self._colour)
 
-    def _size_within(self, shape: Fraction) -> tuple[int, int]:
-        (width, height), wider = self._size, shape / self._shape
-        if abs(wider - 1) < SAME_SHAPE:
-            return width, height
-        return _rounded(width, height / wider) if wider > 1 else _rounded(width * wider, height)
-
     def _with_bars(self, planes: Planes) -> list[np.ndarray]:
         rows, columns = self._size[1] // 2 - planes[1].shape[0], self._size[0] // 2 - planes[1].shape[1]
         bars = np.array([(spare // 2, spare - spare // 2) for spare in (rows, columns)])
@@ -64,10 +57,6 @@ class Fitter:
             np.pad(plane, bars * scale, constant_values=value)
             for plane, scale, value in zip(planes, (2, 1, 1), (black, 128, 128), strict=True)
         ]
-
-
-def _rounded(width: Fraction | int, height: Fraction | int) -> tuple[int, int]:
-    return even(max(round(width), 1)), even(max(round(height), 1))
 
 
 def _swscale_matrix(matrix: int) -> Colorspace:

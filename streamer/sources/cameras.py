@@ -14,7 +14,7 @@ from av.device import enumerate_input_devices
 
 from streamer.errors import Rejected, StreamerError, Unavailable
 from streamer.media.libav import next_packet
-from streamer.settings import CameraSettings
+from streamer.settings import Settings
 
 log = logging.getLogger("streamer")
 
@@ -74,8 +74,9 @@ def list_cameras() -> list[Device]:
 
 
 class Camera:
-    def __init__(self, settings: CameraSettings) -> None:
-        self._wanted, self._size, self._fps = str(settings.camera), settings.size, settings.fps
+    def __init__(self, settings: Settings) -> None:
+        self._wanted, self._fps = str(settings.camera), settings.fps
+        self._size = "{}x{}".format(*size) if (size := settings.size_for()) else None
         self.name = f"camera {self._wanted}"
         self._device: Device | None = None
         self._mode: dict[str, str] | None = None
