@@ -24,6 +24,7 @@ class Preview(LiveSink):
 
     def __init__(self) -> None:
         self.latest: LiveFrame | None = None
+        self.has_ended = False
         self.encoded = 0  # JPEGs
         self._lock = threading.Lock()
         self._wakers: set[Callable[[], object]] = set()
@@ -39,13 +40,16 @@ class Preview(LiveSink):
 
     def write(self, item: LiveFrame | Sound) -> None:
         if isinstance(item, LiveFrame):
-            with self._lock:
-                self.latest = item
-                for wake in self._wakers:
-                    wake()
+            self.latest = item
+            self._wake_viewers()
 
     def release(self) -> None:
         self.latest = None
+
+    def end(self) -> None:
+        """Unlike after `release`, no other job will write to it."""
+        self.has_ended = True
+        self._wake_viewers()
 
     async def frames(self) -> AsyncGenerator[LiveFrame, None]:
         """The newest frame, again and again: a slow reader misses some, and nothing queues for it."""
@@ -54,7 +58,7 @@ class Preview(LiveSink):
         with self._lock:
             self._wakers.add(wake)
         try:
-            while True:
+            while not self.has_ended:
                 changed.clear()
                 if frame := self.latest:
                     yield frame
@@ -73,6 +77,11 @@ class Preview(LiveSink):
                 self._encoders[chosen, is_original] = _Encoder(video, Fraction(chosen, full), self._count)
             encoder = self._encoders[chosen, is_original]
         return await asyncio.to_thread(encoder.encode, frame)
+
+    def _wake_viewers(self) -> None:
+        with self._lock:
+            for wake in self._wakers:
+                wake()
 
     def _count(self) -> None:
         with self._lock:

@@ -21,13 +21,14 @@ ASSETS = {"page.js": "text/javascript", "page.css": "text/css", "icon.svg": "ima
 LARGEST_REQUEST = 4096  # bytes
 PART_HEAD = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
 
-MONITORS = web.AppKey("monitors", dict[str, FeedMonitor])
+MONITORS = web.AppKey("monitors", list[FeedMonitor])
 routes = web.RouteTableDef()
 
 
 def make_app(monitors: list[FeedMonitor], token: str | None) -> web.Application:
+    """Feeds may be added to `monitors` and removed from it, in place, at any time."""
     app = web.Application(middlewares=[guard(token)], client_max_size=LARGEST_REQUEST)
-    app[MONITORS] = {monitor.name: monitor for monitor in monitors}
+    app[MONITORS] = monitors
     app.on_response_prepare.append(add_headers)
     app.add_routes(routes)
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(monitors)))
@@ -47,15 +48,15 @@ def _add_text(app: web.Application, path: str, text: str, kind: str) -> None:
 
 
 def _monitor(request: web.Request) -> FeedMonitor:
-    try:
-        return request.app[MONITORS][request.match_info["name"]]
-    except KeyError:
-        raise web.HTTPNotFound(text="No feed has that name. /feeds.json lists them.\n") from None
+    for monitor in request.app[MONITORS].copy():
+        if monitor.name == request.match_info["name"]:
+            return monitor
+    raise web.HTTPNotFound(text="No feed has that name. /feeds.json lists them.\n")
 
 
 @routes.get("/health")
 async def health(request: web.Request) -> web.Response:
-    statuses = [monitor.status for monitor in request.app[MONITORS].values()]
+    statuses = [monitor.status for monitor in request.app[MONITORS].copy()]
     is_healthy = all(status.is_healthy for status in statuses)
     feeds = {status.name: {"state": status.state, "problems": status.problems} for status in statuses}
     return web.json_response({"healthy": is_healthy, "feeds": feeds}, status=200 if is_healthy else 503)
@@ -63,7 +64,7 @@ async def health(request: web.Request) -> web.Response:
 
 @routes.get("/feeds.json")
 async def all_statuses(request: web.Request) -> web.Response:
-    return web.json_response([asdict(monitor.status) for monitor in request.app[MONITORS].values()])
+    return web.json_response([asdict(monitor.status) for monitor in request.app[MONITORS].copy()])
 
 
 @routes.get("/feeds/{name:[^/]+}.json")
@@ -95,6 +96,8 @@ async def snapshot(request: web.Request) -> web.Response:
 @routes.get("/feeds/{name:[^/]+}.mjpeg")
 async def stream(request: web.Request) -> web.StreamResponse:
     preview = _monitor(request).preview
+    if preview.has_ended:
+        raise web.HTTPGone(text="This feed has ended.\n")
     response = web.StreamResponse(headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
     with suppress(ConnectionError):
         await response.prepare(request)
@@ -119,7 +122,7 @@ async def pairs(request: web.Request) -> web.WebSocketResponse:
     """
     preview = _monitor(request).preview
     socket = web.WebSocketResponse(compress=False, max_msg_size=LARGEST_REQUEST)
-    with suppress(ConnectionError, ValueError):
+    with suppress(ConnectionError, ValueError, StopAsyncIteration):
         await socket.prepare(request)
         async with aclosing(preview.frames()) as frames:
             while (message := await socket.receive()).type is WSMsgType.TEXT:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from streamer.jobs.summary import LiveSummary
+from streamer.settings import Controls
 from streamer.sinks.preview import Preview
 from streamer.sinks.window import RunningJob
 
@@ -33,15 +34,26 @@ class Status:
 
 
 class FeedMonitor:
-    job: RunningJob  # set by the one that it is given to
+    job: RunningJob
+    first_controls: Controls | None = None  # as the user's command or file set them
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.preview = Preview()
         self.summary: LiveSummary | None = None
-        self.has_ended = False
         self._reported = 0.0
         self._failure: str | None = None
+
+    def attach(self, job: RunningJob) -> None:
+        self.job, self.first_controls = job, self.first_controls or job.controls
+
+    def end(self) -> None:
+        """No job will follow, so the viewers' streams end too."""
+        self.preview.end()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.preview.has_ended
 
     def report(self, summary: LiveSummary) -> None:
         self._reported, self.summary, self._failure = time.monotonic(), summary, None

@@ -98,7 +98,7 @@ class SupervisedFeed:
         is_first = True
         while not self._has_finished(is_first) and not self._stopping.wait(RESTART_SECONDS):
             is_first = False
-        self.monitor.has_ended = True
+        self.monitor.end()
         self.ended.set()
 
     def _has_finished(self, is_first: bool) -> bool:
