@@ -11,12 +11,12 @@ import av
 from streamer.errors import StreamerError, explain
 from streamer.jobs.display import Display
 from streamer.jobs.files import run_files
+from streamer.jobs.live.ends import is_live
 from streamer.jobs.live.feeds_file import read_feeds
 from streamer.jobs.live.job import LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.supervisor import SupervisedFeed, Supervisor
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
-from streamer.media.address import is_address
 from streamer.settings import Settings, WebSettings
 
 logging.getLogger("streamer").addHandler(logging.NullHandler())
@@ -47,7 +47,7 @@ def run(
 ) -> Summary | FolderSummary | LiveSummary:
     """`enhance`, with its settings loaded. `config` is named only so that it is not written over."""
     with _explained():
-        if settings.camera is None and not is_address(source):
+        if not is_live(source, destination, settings):
             with display.progress() as progress:
                 return run_files(source, destination, settings, config, progress)
         job = LiveJob(source, destination, settings, config)

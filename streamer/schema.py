@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from streamer.errors import UsageError
-from streamer.text import without_passwords
+from streamer.text import looks_like_address, quoted, without_passwords
 
 
 class Schema(BaseModel):
@@ -29,14 +29,16 @@ class Schema(BaseModel):
         key = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
             nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
-            problem = f"unknown setting {key!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else "")
+            problem = f"unknown setting {quoted(key)}" + (
+                f"; did you mean {nearest[0]!r}?" if nearest else ""
+            )
         elif first["type"] == "missing":
             problem = f"{key} is missing"
         else:
-            problem = f"{key}: {first['msg'].removeprefix('Value error, ')}, not {first['input']!r}"
+            problem = f"{first['msg'].removeprefix('Value error, ')}, not {quoted(first['input'])}"
+            problem = problem if looks_like_address(key) else f"{key}: {problem}"
         if first["loc"] and first["loc"][0] in lines:
             origin = f"{origin}, line {lines[first['loc'][0]]}"
-        problem = without_passwords(problem)
         raise UsageError(f"{origin}: {problem}" if origin else problem)
 
 
@@ -50,7 +52,8 @@ class _Loader(yaml.SafeLoader):
         names = [key.value for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
             if key.value in names[:index]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+                problem = f"{quoted(key.value)} is set twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
@@ -60,12 +63,17 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
+def from_home(text: str) -> str:
+    """No shell has seen a ~ in YAML, in Python or after an option's equals sign."""
+    return f"{Path.home()}{text[1:]}" if text.startswith(("~/", "~\\")) else text
+
+
 def find_file(name: str | Path, shipped: Path, suffix: str, kind: str) -> Path:
     """The file that a user means by `name`: one of those in the folder `shipped`, or a path."""
     known = {path.stem: path for path in sorted(shipped.glob(f"*{suffix}"))}
-    path = known.get(str(name), Path(name))
+    path = known.get(str(name), Path(from_home(str(name))))
     if not path.is_file():
-        raise UsageError(f"unknown {kind} {str(name)!r}: give a file, or one of {', '.join(known)}")
+        raise UsageError(f"unknown {kind} {quoted(str(name))}: give a file, or one of {', '.join(known)}")
     return path
 
 
@@ -86,11 +94,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
         values = yaml.load(path.read_bytes(), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: {error.problem}") from None
+        problem = "this is not valid YAML" if looks_like_address(error.problem) else error.problem
+        raise UsageError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text") from None
     except ValueError as error:
-        raise UsageError(f"{path}: {error}") from None
+        raise UsageError(f"{path}: {without_passwords(str(error))}") from None
     if not isinstance(values, dict | None):
         raise UsageError(f"{path} should hold lines of the form 'name: value'")
     return values or {}

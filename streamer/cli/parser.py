@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NoReturn, Protocol, cast
 
 from streamer.errors import UsageError
+from streamer.text import looks_like_address
 
 COMMANDS = {
     "cameras": "list the cameras",
@@ -28,10 +29,14 @@ class Command(Protocol):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if looks_like_address(message):  # argparse quotes what it refuses
+            message = "an address is out of place"
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
     def refuse(self, unknown: list[str]) -> NoReturn:
         flags = [word.partition("=")[0] for word in unknown if word.startswith("-")]
+        if any(map(looks_like_address, flags)):
+            self.error("an address begins with a dash")
         if not flags and self.prog == "streamer":
             raise UsageError(
                 "give one input and one output; for many files give their folder, and quote names with spaces"

@@ -8,12 +8,13 @@ from streamer.jobs.display import Progress
 from streamer.jobs.folder import Folder
 from streamer.jobs.summary import FolderSummary, Summary
 from streamer.jobs.worker import Worker
-from streamer.media.address import FORM, is_address, looks_like_address
+from streamer.media.address import FORM
 from streamer.settings import LiveSettings, Settings
 from streamer.sinks.codecs import choose_encoder, encoder_options
 from streamer.sinks.containers import MKV
 from streamer.sinks.partial import PartialFile
 from streamer.system.files import Inputs, check_input, check_stats, write_json
+from streamer.text import looks_like_address
 
 
 def run_files(
@@ -29,14 +30,14 @@ def run_files(
         raise UsageError(f"the input is no file, and {FORM}")
     settings.refuse(LiveSettings.model_fields, "is for cameras and network feeds, and the input is a file")
     if destination is None:
-        raise UsageError("give an OUTPUT for the file (see `streamer --help`)")
+        raise UsageError("give an OUTPUT for the file, or --window to play it (see `streamer --help`)")
     also_read = [Path(name) for name in (config, settings.model) if name is not None]
     return _run(_local_path(source), _local_path(destination), settings, also_read, progress)
 
 
 def _local_path(name: str | Path) -> Path:
-    if is_address(name):
-        raise UsageError("only a camera or a network feed can be published, and the input is a file")
+    if looks_like_address(name) and not (Path(name).exists() or Path(name).parent.is_dir()):
+        raise UsageError(f"the output is no file, and {FORM}")
     if name == "":
         raise UsageError("a file name is empty")
     return Path(name)

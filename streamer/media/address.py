@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import quote, unquote_to_bytes
 
+import certifi
+
 from streamer.errors import UsageError
 
 _PARTS = re.compile(
@@ -24,11 +26,6 @@ def is_address(name: object) -> bool:
     return isinstance(name, str) and re.match(r"[A-Za-z][A-Za-z0-9+]+://", name) is not None
 
 
-def looks_like_address(name: object) -> bool:
-    """True of mistyped ones too, such as those with one slash or no scheme."""
-    return re.match(r"(?i)(rtsp|rtmp|http)s?[:/;]+[^/]*[:@]|[^/\\:]{2,}:.*@", str(name)) is not None
-
-
 @dataclass(frozen=True)
 class Address:
     scheme: str
@@ -42,33 +39,55 @@ class Address:
         if not parts:
             raise UsageError(f"{FORM}; write / and ? in a password as %2F and %3F, and @ in a path as %40")
         scheme, host, rest = parts["scheme"].lower(), parts["host"], parts["rest"] or ""
-        login = ":".join(_escaped(part) for part in parts.group("user", "password") if part is not None)
-        url = f"{scheme}://{login}{'@' * bool(login)}{host}{_VARIABLE.sub(_value, rest)}"
+        login = [_plain(part) for part in parts.group("user", "password") if part is not None]
+        written = _for_rtmp if scheme.startswith("rtmp") else _escaped
+        before, after = written(login, rest)
+        url = f"{scheme}://{before}{'@' * bool(before)}{host}{after}"
         return cls(scheme, f"{scheme}://{host}{_harmless(rest, scheme)}", url)
 
     def __str__(self) -> str:
         return self.name
 
 
+def authorities() -> str:
+    """The file of trusted certificates. Some systems have only a folder of them, which FFmpeg cannot use."""
+    return ssl.get_default_verify_paths().cafile or certifi.where()
+
+
 def tls_options(insecure: bool) -> dict[str, str]:
     """Unless it is told to, FFmpeg sends the password to whoever answers."""
-    authorities = ssl.get_default_verify_paths().cafile
-    return {"tls_verify": str(int(not insecure))} | ({"ca_file": authorities} if authorities else {})
+    return {"tls_verify": str(int(not insecure)), "ca_file": authorities()}
 
 
-def _escaped(typed: str) -> str:
+def _plain(typed: str) -> bytes:
     variable = _VARIABLE.fullmatch(typed)
-    return _value(variable) if variable else quote(unquote_to_bytes(os.fsencode(typed)), safe="")
+    return os.fsencode(_value(variable)) if variable else unquote_to_bytes(os.fsencode(typed))
 
 
 def _value(variable: re.Match[str]) -> str:
     if variable[1] not in os.environ:
         raise UsageError(f"an address names the environment variable {variable[1]}, which is not set")
-    return quote(os.fsencode(os.environ[variable[1]]), safe="")
+    return os.environ[variable[1]].rstrip("\r\n")  # as a file of secrets often ends
+
+
+def _escaped(login: list[bytes], rest: str) -> tuple[str, str]:
+    filled = _VARIABLE.sub(lambda variable: quote(os.fsencode(_value(variable)), safe=""), rest)
+    return ":".join(quote(part, safe="") for part in login), filled.replace(" ", "%20")
+
+
+def _for_rtmp(login: list[bytes], rest: str) -> tuple[str, str]:
+    """RTMP sends the login and the key exactly as they are. Only a query is decoded, by the server."""
+    if re.search(rb"[/?#\s]", b"".join(login)) or (login and b":" in login[0]):
+        raise UsageError("an RTMP user name or password cannot hold /, ?, # or a space, nor the name a colon")
+    path, mark, query = rest.partition("?")
+    key = _VARIABLE.sub(_value, path.replace("%40", "@"))
+    if re.search(r"\s", key):
+        raise UsageError("an RTMP path or key cannot hold a space")
+    return os.fsdecode(b":".join(login)), key + _escaped([], mark + query)[1]
 
 
 def _harmless(rest: str, scheme: str) -> str:
-    """Some cameras take the password in the query or the path, and RTMP's second part is a key."""
+    """RTMP's path is a key. Some cameras take the password in theirs, or have a random one in its place."""
     path = rest.partition("?")[0]
-    plain = r"/[\w.-]*" if scheme.startswith("rtmp") else r"(/[\w.{}-]*)*"
-    return path if not path or re.fullmatch(plain, path) else "/..."
+    is_plain = re.fullmatch(r"(/[\w.{}-]*)*", path) and not re.search(r"[^\W_]{16}|[\w-]{24}", path)
+    return path if not path or (is_plain and not scheme.startswith("rtmp")) else "/..."

@@ -99,7 +99,7 @@ class VideoFormat:
 
 @dataclass(frozen=True)
 class LiveFormat:
-    """A live feed as it began. Its outputs keep to this, whatever the feed comes back as."""
+    """A live feed as it began. Its outputs keep to this, whatever it comes back as, but for gaining sound."""
 
     video: VideoFormat
     sound_channels: int  # 0, 1 or 2

@@ -22,6 +22,7 @@ ACCURATE = (
     | Interpolation.FULL_CHR_H_INP
 )
 SUBSAMPLINGS = {(2, 2): "420", (1, 2): "422", (1, 1): "444"}  # by `Frame.chroma_steps`
+UNTRUSTED = "certificate is not trusted (see --insecure)"
 DEPTHS = (8, 9, 10, 12, 14, 16)
 
 
@@ -85,6 +86,6 @@ def network_failure(address: Address, error: av.FFmpegError) -> Unavailable:
         return Unavailable(f"{address} does not answer, or not with video")
     if error.errno == errno.EIO and address.scheme == "rtmp":  # it has no way to say which
         return Unavailable(f"{address} is unknown or hung up: check the host, the path and the password")
-    if error.errno == errno.EIO and address.scheme.endswith("s"):
-        return Unavailable(f"{address} is unreachable, or its certificate is not trusted (see --insecure)")
+    if error.errno == errno.EIO and (address.scheme.endswith("s") or address.scheme == "http"):
+        return Unavailable(f"{address} is unreachable, or a {UNTRUSTED}")
     return Unavailable(f"{address} is unreachable: {error.strerror}")

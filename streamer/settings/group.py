@@ -10,7 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from streamer import configs
 from streamer.errors import UsageError
-from streamer.schema import Schema, find_file
+from streamer.schema import Schema, find_file, from_home
+from streamer.text import looks_like_address
 
 PRESETS = Path(configs.__file__).parent
 
@@ -76,3 +77,12 @@ class Group(Schema):
         if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
             raise ValueError("should be a number")
         return value
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _text_is_fit_to_show(cls, value: object, info: ValidationInfo) -> object:
+        """Messages quote most settings, so an address that strays into one goes no further."""
+        field = cls.model_fields[str(info.field_name)]
+        if field.repr and field.title != "ADDRESS" and looks_like_address(value):
+            raise ValueError(f"should be {field.title or 'another value'}")
+        return from_home(value) if isinstance(value, str) else value

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from streamer.schema import from_home
 from streamer.settings.group import TIME, Group, option
 
 
 def _one_or_many(outputs: object) -> object:
     many = outputs if isinstance(outputs, list | tuple) else [outputs]
-    return [str(output) if isinstance(output, Path) else output for output in many]
+    return [from_home(str(output)) if isinstance(output, str | Path) else output for output in many]
 
 
 OneOrMany = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
@@ -41,11 +42,18 @@ class WebSettings(Group):
 
 
 class LiveSettings(WebSettings, NetworkSettings, CameraSettings):
-    """For cameras and feeds only."""
+    """For cameras, feeds, and files that are played."""
 
     wait: bool = option(False, "keep trying a camera, feed or server that is not up yet")
     also: OneOrMany = option((), "a further recording or address; may be repeated", "OUTPUT", repr=False)
     window: bool = option(False, "show a live picture in a window (default: if there is no other output)")
     virtual_camera: bool = option(False, "offer a live picture to other programs as a camera")
+    virtual_camera_device: str | None = option(
+        None,
+        "which virtual camera (default: the first that is free)",
+        "N|PATH|NAME",
+        coerce_numbers_to_str=True,
+    )
+    loop: bool = option(False, "play a file over and over")
     segment: Annotated[float | None, TIME] = option(None, "record in files of this length", "TIME", ge=1)
     web: bool = option(False, "show a live picture on a web page")

@@ -26,6 +26,8 @@ class LiveSink:
     name: str
     files: Sequence[str] = ()
     is_recording = False  # then a late frame is better than none
+    takes_sound = False
+    free_bytes: int | None = None  # on a recording's disk, lately
 
     def open(self, feed: LiveFormat) -> None:
         raise NotImplementedError

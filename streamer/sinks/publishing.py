@@ -20,6 +20,8 @@ STALL_SECONDS = 6
 
 
 class Publisher(LiveSink):
+    takes_sound = True
+
     def __init__(self, address: Address, settings: EncodingSettings, insecure: bool = False) -> None:
         if address.scheme not in KINDS:
             raise UsageError(f"cannot publish to {address.scheme}:// addresses, only {', '.join(KINDS)}")

@@ -31,7 +31,7 @@ def partial_name(path: Path) -> Path:
 
 
 class Recording(LiveSink):
-    is_recording = True
+    is_recording = takes_sound = True
 
     def __init__(
         self, path: Path, settings: EncodingSettings, segment: float | None = None, overwrite: bool = False

@@ -14,19 +14,15 @@ from streamer.sinks.live import LiveSink
 
 log = logging.getLogger("streamer")
 
-SETUP = (
-    "run `sudo modprobe v4l2loopback exclusive_caps=1`"
-    if sys.platform == "linux"
-    else "install OBS, and start and stop its virtual camera once"
-)
-
 
 class VirtualCamera(LiveSink):
     name = "the virtual camera"
 
-    def __init__(self) -> None:
+    def __init__(self, device: str | None = None) -> None:
         if find_spec("pyvirtualcam") is None:
             raise UsageError("--virtual-camera needs one more package: pip install pyvirtualcam")
+        is_number = device and device.isdecimal() and sys.platform == "linux"
+        self._device = f"/dev/video{device}" if is_number else device
         self._camera: Any = None
 
     def open(self, feed: LiveFormat) -> None:
@@ -37,10 +33,15 @@ class VirtualCamera(LiveSink):
         self._fitter = fitter = Fitter(video, keeps_orientation=False, keeps_pixel_aspect=False)
         try:
             self._camera = pyvirtualcam.Camera(
-                fitter.width, fitter.height, float(video.rate), fmt=pyvirtualcam.PixelFormat.I420
+                fitter.width,
+                fitter.height,
+                float(video.rate),
+                fmt=pyvirtualcam.PixelFormat.I420,
+                device=self._device,
             )
-        except RuntimeError:
-            raise StreamerError(f"no virtual camera is free: close any other sender, or {SETUP}") from None
+        except RuntimeError as error:  # a line from each backend, with its own advice
+            reasons = " ".join(str(error).split()) or "this system has no driver for one"
+            raise StreamerError(f"cannot open the virtual camera: {reasons}") from None
         log.info("the virtual camera is %s", self._camera.device)
 
     def write(self, item: LiveFrame | Sound) -> None:

@@ -1,194 +1,66 @@
-"""Reads a camera or a feed through any number of outages, as one stream on the clock of `time.monotonic`."""
+"""What every live source offers: frames in the wanted shape, and sound, on the clock of `time.monotonic`."""
 
-import gc
 import logging
 import threading
-import time
 from collections.abc import Generator, Iterator
 from dataclasses import replace
-from typing import Protocol
 
 import av
-from av.container import InputContainer
 
-from streamer.errors import StreamerError, Unavailable
-from streamer.media.formats import (
-    MAX_VIDEO_PIXELS,
-    SOUND_LAYOUTS,
-    SOUND_RATE,
-    LiveFormat,
-    LiveFrame,
-    Sound,
-    VideoFormat,
-    check_size,
-)
+from streamer.media.formats import SOUND_LAYOUTS, SOUND_RATE, LiveFormat, LiveFrame, Sound, VideoFormat
 from streamer.media.frame import Frame
 from streamer.media.retries import Retries
-from streamer.sources.decoding import Decoder
-from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
-from streamer.sources.live_clock import JUMP, TICK, Backlog, LiveClock, in_ticks
+from streamer.settings import ShapeSettings
+from streamer.sources.shaper import Shaper
 
 log = logging.getLogger("streamer")
-
-PICTURE_SECONDS = 20  # the longest that a source may send data without a picture in it
-STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
-REAL_WAIT = 0.004  # a read that takes this many seconds found nothing piled up
-POLL_SECONDS = 0.003
-HUNG_SECONDS = 5  # of a camera saying "not yet"
-UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}  # FFmpeg makes up 25 fps for these
-
-
-class Origin(Protocol):
-    """Where a live picture comes from."""
-
-    name: str
-
-    def check(self) -> None:
-        """Raise if it is plain that `open` would."""
-
-    def open(self) -> InputContainer: ...
-
-    def read(self, container: InputContainer) -> av.Packet:
-        """The next packet. One with no data and no time is the end."""
-
-    def failure(self, error: av.FFmpegError) -> StreamerError:
-        """What to tell the user about an error of `check` or `open`."""
 
 
 class LiveSource:
     format: LiveFormat  # known once the first frame is out
 
-    def __init__(self, origin: Origin, retries: Retries, stop: threading.Event) -> None:
-        self._origin, self._stop = origin, stop
-        self.name, self.retries = origin.name, retries
+    def __init__(self, name: str, shape: ShapeSettings, retries: Retries, stop: threading.Event) -> None:
+        self.name, self.retries = name, retries
         self.skipped = 0  # frames that there was no time to decode
-        self._last_time = 0.0
-
-    def check(self) -> None:
-        try:
-            try:
-                self._origin.check()
-            except av.FFmpegError as error:
-                raise self._origin.failure(error) from None
-        except Unavailable as failure:
-            self.retries.failed(failure)
-
-    def read(self) -> Generator[LiveFrame | Sound, None, None]:
-        """Ends only when told to stop. Only this thread may touch the container, even to close it."""
-        while not self._stop.is_set():
-            # A dead server and a departed publisher both look like the end of a file.
-            failure: StreamerError = Unavailable(f"{self.name} has stopped sending")
-            try:
-                with self._origin.open() as container:
-                    yield from self._items(container)
-            except av.FFmpegError as error:
-                failure = failure if self.retries.is_up else self._origin.failure(error)
-            except StreamerError as error:
-                failure = error
-            if not self._stop.is_set():
-                if self.retries.is_up:  # PyAV's filter graphs are cycles, which hold threads and pictures
-                    gc.collect()
-                self._stop.wait(self.retries.failed(failure))
-
-    def _items(self, container: InputContainer) -> Iterator[LiveFrame | Sound]:
-        video = container.streams.best("video")
-        if not isinstance(video, av.VideoStream) or video.codec_context is None:
-            raise Unavailable(f"{self.name} has no video that can be decoded")
-        audio = next((track for track in container.streams.audio if track.codec_context), None)
-        decoder, maker, clock, backlog = Decoder(video, is_live=True), FrameMaker(), LiveClock(), Backlog()
-        listener = _Listener(clock)
-        comes_in_bursts = container.format.name == "hls"
-        is_timed = container.format.name not in UNTIMED_FORMATS
-        is_current = comes_in_bursts
-        opened = last_picture = time.monotonic()
-
-        for packet, waited in self._packets(container):
-            arrival = time.monotonic()
-            is_current = is_current or waited > REAL_WAIT or arrival > opened + STALE_SECONDS
-            if arrival > last_picture + PICTURE_SECONDS:
-                raise Unavailable(f"{self.name} sends no picture")
-            if packet.stream is audio and self.retries.is_up and self.format.sound_channels:
-                yield from listener.hear(packet, self.format.sound_channels, arrival)
-            if packet.stream is not video:
-                continue
-            sent = None if packet.dts is None else float(packet.dts * packet.time_base)
-            if not backlog.admits(sent, packet.is_keyframe):
-                self.skipped += 1
-                continue
-            pictures = list(decoder.decode(packet))
-            backlog.spend(time.monotonic() - arrival)
-            for decoded in pictures:
-                picture, last_picture = decoded.picture, arrival
-                check_size(self.name, picture.width, picture.height, MAX_VIDEO_PIXELS)
-                stamp = (
-                    float(picture.pts * decoder.time_base)
-                    if is_timed and picture.pts is not None
-                    else arrival
-                )
-                if comes_in_bursts:
-                    self._stop.wait(clock.earliness(stamp, time.monotonic()))
-                    arrival = time.monotonic()
-                self._last_time = max(clock.place(stamp, arrival), self._last_time + 0.001)
-                if not is_current:
-                    continue
-                for frame in maker.push(replace(decoded, time=in_ticks(self._last_time))):
-                    if not hasattr(self, "format"):
-                        self._describe(frame, decoded, decoder, audio)
-                    self.retries.succeeded()
-                    yield LiveFrame(**vars(frame), arrival=arrival)
-
-    def _packets(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
-        """Each with the seconds that it was waited for."""
-        asked = time.monotonic()
-        while not self._stop.is_set():
-            try:
-                packet = self._origin.read(container)
-            except av.BlockingIOError:  # how a camera says "not yet"
-                if time.monotonic() > asked + HUNG_SECONDS:
-                    return
-                time.sleep(POLL_SECONDS)
-                continue
-            if packet.size:
-                yield packet, time.monotonic() - asked
-                asked = time.monotonic()
-            elif packet.pts is None:
-                return
-
-    def _describe(
-        self, frame: Frame, decoded: Decoded, decoder: Decoder, audio: av.AudioStream | None
-    ) -> None:
-        video = VideoFormat(
-            frame.width,
-            frame.height,
-            frame.colour,
-            decoder.rate,
-            TICK,
-            frame.pixel_aspect,
-            orientation_of(decoded.picture),
-            is_matrix_assumed(decoded.picture),
-        )
-        self.format = LiveFormat(video, 0 if audio is None else 1 if audio.channels == 1 else 2)
-        log.info("%s: %dx%d, %s sound", self.name, frame.width, frame.height, "with" if audio else "no")
-
-
-class _Listener:
-    """Decodes one connection's sound, and keeps it in step with that connection's picture."""
-
-    def __init__(self, picture_clock: LiveClock) -> None:
-        self._picture_clock, self._own_clock = picture_clock, LiveClock()
+        self._shape, self._stop = shape, stop
+        self._shaper: Shaper | None = None
         self._resampler: av.AudioResampler | None = None
 
-    def hear(self, packet: av.Packet, channels: int, arrival: float) -> Iterator[Sound]:
-        self._resampler = self._resampler or av.AudioResampler("fltp", SOUND_LAYOUTS[channels], SOUND_RATE)
+    def check(self) -> None:
+        """Raise if it is plain that `read` would."""
+        raise NotImplementedError
+
+    def read(self) -> Generator[LiveFrame | Sound, None, None]:
+        raise NotImplementedError
+
+    def _begin(self, video: VideoFormat, audio: av.AudioStream | None) -> None:
+        self._shaper = Shaper(self._shape, video)
+        self.format = LiveFormat(self._shaper.format, _channels(audio))
+        log.info("%s: %dx%d, %s sound", self.name, video.width, video.height, "with" if audio else "no")
+
+    def _shown(self, frame: Frame, arrival: float) -> Iterator[LiveFrame]:
+        """The frame in its new shape, unless `fps` leaves it out."""
+        assert self._shaper
+        self.retries.succeeded()
+        if self._shaper.is_due(frame.time):
+            duration = 1 / self.format.video.rate if self._shape.fps else frame.duration
+            yield LiveFrame(**vars(self._shaper.shape(frame)) | {"duration": duration}, arrival=arrival)
+
+    def _heard(self, packet: av.Packet) -> list[av.AudioFrame]:
+        """At SOUND_RATE, and with as many channels as the source's first sound had."""
+        assert isinstance(packet.stream, av.AudioStream)
+        if not self.format.sound_channels:
+            self.format = replace(self.format, sound_channels=_channels(packet.stream))
+            log.info("%s now has sound", self.name)
+        layout = SOUND_LAYOUTS[self.format.sound_channels]
+        self._resampler = self._resampler or av.AudioResampler("fltp", layout, SOUND_RATE)
         try:
             decoded = [sound for sound in packet.decode() if isinstance(sound, av.AudioFrame)]
-            sounds = [converted for sound in decoded for converted in self._resampler.resample(sound)]
+            return [converted for sound in decoded for converted in self._resampler.resample(sound)]
         except (av.FFmpegError, ValueError):  # damage, or a change of format
             self._resampler = None
-            return
-        for sound in sounds:
-            stamp = arrival if sound.time is None else sound.time
-            time = stamp + (self._picture_clock.offset or 0.0)
-            if abs(time - arrival) > JUMP:  # some cameras run the two on unrelated clocks
-                time = self._own_clock.place(stamp, arrival)
-            yield Sound(sound.to_ndarray(), in_ticks(time))
+            return []
+
+
+def _channels(audio: av.AudioStream | None) -> int:
+    return 0 if audio is None else 1 if audio.channels == 1 else 2

@@ -1,6 +1,8 @@
 """Opens a network feed."""
 
 import time
+from functools import partial
+from typing import TYPE_CHECKING
 
 import av
 from av.container import InputContainer
@@ -11,11 +13,16 @@ from streamer.media.libav import network_failure, next_packet
 from streamer.settings import NetworkSettings
 from streamer.sources.decoding import DECODER_OPTIONS
 
+if TYPE_CHECKING:
+    from streamer.sources.hls import HlsClient
+
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt")
 OPEN_SECONDS, READ_SECONDS = 8, 4
 HTTP_READ_SECONDS = 15  # HLS is silent between its segments
 # FFmpeg would study a feed for seconds, and then deliver those first.
 QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0", "live_start_index": "-2"}
+# The formats that name further addresses, whose certificates FFmpeg would not check.
+WITHOUT_PLAYLISTS = {"format_whitelist": ",".join(av.formats_available - {"hls", "dash", "concat", "imf"})}
 
 
 class NetworkFeed:
@@ -23,6 +30,8 @@ class NetworkFeed:
         if address.scheme not in SCHEMES:
             raise UsageError(f"cannot read {address.scheme}:// addresses, only {', '.join(SCHEMES)}")
         self._address, self.name = address, address.name
+        self._insecure = settings.insecure
+        self._hls: HlsClient | None = None
         self._is_http = address.scheme.startswith("http")
         self._read_seconds = HTTP_READ_SECONDS if self._is_http else READ_SECONDS
         self._options = DECODER_OPTIONS | QUICK_START | tls_options(settings.insecure)
@@ -33,10 +42,7 @@ class NetworkFeed:
         self.open().close()
 
     def open(self) -> InputContainer:
-        timeout = OPEN_SECONDS, self._read_seconds
-        container = av.open(
-            self._address.url, options=self._options, timeout=timeout, metadata_errors="replace"
-        )
+        container = self._connect()
         if self._is_http and (container.duration or 0) > 0:
             container.close()
             raise UsageError(f"{self.name} is a file and not a live feed: download it first")
@@ -53,4 +59,18 @@ class NetworkFeed:
         if isinstance(error, av.ProtocolNotFoundError):
             scheme = self._address.scheme.upper()
             return UsageError(f"this build of PyAV has no {scheme}: let MediaMTX turn the feed into RTSP")
-        return network_failure(self._address, error)
+        return (self._hls and self._hls.failure) or network_failure(self._address, error)
+
+    def _connect(self) -> InputContainer:
+        timeout = OPEN_SECONDS, self._read_seconds
+        connect = partial(av.open, self._address.url, "r", timeout=timeout, metadata_errors="replace")
+        if self._hls is None:
+            try:
+                return connect(options=self._options | WITHOUT_PLAYLISTS)
+            except av.ArgumentError:  # how FFmpeg refuses a format
+                if not self._is_http:
+                    raise
+        from streamer.sources.hls import HLS_OPTIONS, HlsClient  # other feeds need not wait for requests
+
+        self._hls = HlsClient(self._address, self._insecure, OPEN_SECONDS)
+        return connect(format="hls", options=self._options | HLS_OPTIONS, io_open=self._hls)

@@ -18,6 +18,7 @@ from tests.support.rig import PATIENCE, SECRET, Camera, Command, Server, Viewer,
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs signals")]
 
 FEED = f"rtsp://cam:{SECRET}@127.0.0.1:9/in"
+KEYED = f"rtmp://127.0.0.1:9/live/{SECRET}"
 
 
 def has_seconds(path, seconds):
@@ -34,14 +35,14 @@ def has_seconds(path, seconds):
         (f"{FEED} {FEED}", "is the input"),
         (f"{FEED} out.mp4 --stats out.mp4", "another name"),
         (f"{FEED} out.mp4 --start 5", "--start is for files"),
-        (f"{FEED} out.mp4 --size 640x480", "--size is for --camera"),
+        (f"{FEED} out.mp4 --loop", "--loop is for files"),
         (f"{FEED} out.mp4 --codec h266x", "unknown codec"),
         (f"{FEED} rtmp://127.0.0.1:9/live/{SECRET} --codec vp9", "RTMP cannot hold"),
         (f"{FEED} rtsp://127.0.0.1:9/out --segment 60", "needs a recording"),
         (f"{FEED} http://127.0.0.1:9/out", "cannot publish"),
         (f"{FEED} rtsp:/cam:{SECRET}@127.0.0.1/out", "an output is"),
         (f"{FEED} out.mp4 --camera 0", "either --camera"),
-        (f"--camera {FEED} out.mp4", "either --camera"),
+        (f"--camera {FEED} out.mp4", "not an address"),
         (f"{FEED} out.mp4 --config {FEED}", "unknown config"),
         (f"{FEED} out.mp4 --segment {FEED}", "segment"),
         (f"rtsp://cam:12/{SECRET}@127.0.0.1:9/in out.mp4", "%2F"),
@@ -51,6 +52,17 @@ def has_seconds(path, seconds):
         ("gopher://127.0.0.1:9/in out.mp4", "cannot read"),
         ("--camera 0 out.mp4 --size big", "1280x720"),
         ("in.mp4 out.mp4 --also more.mp4", "--also is for cameras"),
+        (f"{FEED} a.mp4,b.mp4", "its own --also"),
+        (f"{FEED} hub.example/live/{SECRET}", "an output is"),
+        (f"{FEED} -{KEYED}", "begins with a dash"),
+        (f"{FEED} out.mp4 --wait={KEYED}", "out of place"),
+        (f"in.mp4 rtmp:/127.0.0.1:9/live/{SECRET}", "is no file"),
+        (f"rtmp//127.0.0.1:9/live/{SECRET} --web", "is no file"),
+        (f"'127.0.0.1/user=cam&password={SECRET}' out.mp4", "is no file"),
+        *[
+            (f"{FEED} out.mp4 --{name} {KEYED}", "not an address")
+            for name in ("model", "codec", "stats", "crf")
+        ],
     ],
 )
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")

@@ -225,7 +225,7 @@ def test_the_virtual_camera_gets_limited_range_frames_and_is_released(driver, ke
         device = staticmethod(lambda: "a stand-in")
 
     monkeypatch.setattr("pyvirtualcam.camera.BACKENDS", {})
-    with pytest.raises(streamer.StreamerError, match="no virtual camera is free"):
+    with pytest.raises(streamer.StreamerError, match="no driver"):
         kept(Job(None, camera=70, virtual_camera=True)).ended()
     eventually(lambda: not driver.opened)
     pyvirtualcam.register_backend("stand-in", Backend)

@@ -37,6 +37,16 @@ def program(name, variable=""):
     return str(Path(path).absolute())
 
 
+def certificate(name):
+    """The files of one that signs itself, for 127.0.0.1."""
+    files = str(Path(f"{name}.crt").absolute()), f"{name}.key"
+    if not Path(files[0]).exists():
+        making = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        naming = "-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1]
+        subprocess.run([program("openssl"), *making.split(), *naming], check=True, capture_output=True)
+    return files
+
+
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

@@ -9,9 +9,10 @@ from pydantic import Field
 
 from streamer.errors import UsageError
 from streamer.media.address import FORM, is_address
-from streamer.schema import Schema, key_lines, read_yaml
+from streamer.schema import Schema, from_home, key_lines, read_yaml
 from streamer.settings import Settings, WebSettings
-from streamer.text import without_passwords
+from streamer.settings.live import OneOrMany
+from streamer.text import looks_like_address, quoted
 
 OF_THE_SERVER = ("web", "quiet", *WebSettings.model_fields)
 
@@ -27,7 +28,7 @@ class _Defaults(Settings):
 
 class _Entry(_Defaults):
     source: str | None = Field(None, repr=False)
-    outputs: str | list[str] | None = Field(None, repr=False)
+    outputs: OneOrMany | None = Field(None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,7 @@ class FeedRequest:
 
 def read_feeds(path: Path) -> list[FeedRequest]:
     if not path.is_file():
-        raise UsageError(
-            f"{without_passwords(str(path))} is not a file: give a YAML file that names the feeds"
-        )
+        raise UsageError(f"{quoted(str(path))} is not a file: give a YAML file that names the feeds")
     values = read_yaml(path)
     if not values.get("feeds") or not isinstance(values["feeds"], dict):
         raise UsageError(f"{path} names no feeds: it should be like `feeds: {{porch: {{source: ADDRESS}}}}`")
@@ -54,7 +53,11 @@ def read_feeds(path: Path) -> list[FeedRequest]:
     requests = []
     for name, given in values["feeds"].items():
         place = f"{path}, line {lines[name]}" if name in lines else str(path)
-        if not name or is_address(name) or any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
+        if (
+            not name
+            or looks_like_address(name)
+            or any(unicodedata.category(char) in ("Cc", "Cs") for char in name)
+        ):
             raise UsageError(f"{place}: a feed's name should be one line of text, such as porch")
         place += f": feed {name!r}"
         given = given if isinstance(given, dict) else {"source": given}
@@ -62,12 +65,13 @@ def read_feeds(path: Path) -> list[FeedRequest]:
         settings = Settings.parse(shared | _layer(entry, place), place)
         if entry.source is None and settings.camera is None:
             raise UsageError(f"{place} needs a `source`, or a `camera`")
-        if entry.source is not None and not is_address(entry.source):
-            raise UsageError(f"{place}: `source` is a live feed's address, and {FORM}")
-        outputs = [entry.outputs] if isinstance(entry.outputs, str) else entry.outputs or []
-        settings = settings.model_copy(update={"also": (*outputs, *settings.also)})
+        source = entry.source and from_home(entry.source.strip())
+        if source is not None and not (is_address(source) or Path(source).is_file()):
+            raise UsageError(f"{place}: `source` is a video file or a live feed's address, and {FORM}")
+        settings = settings.model_copy(update={"also": (*(entry.outputs or ()), *settings.also)})
         read_files = [path, settings.model, *filter(None, [defaults.config, entry.config])]
-        requests.append(FeedRequest(name, place, entry.source, settings, read_files))
+        read_files += [source] if source and not is_address(source) else []
+        requests.append(FeedRequest(name, place, source, settings, read_files))
     return requests
 
 

@@ -1,4 +1,4 @@
-"""A live job: one camera or feed, through the pipeline, to its outputs."""
+"""A live job: one camera, feed or played file, through the pipeline, to its outputs."""
 
 import threading
 import time
@@ -12,28 +12,24 @@ from typing import TYPE_CHECKING
 
 from streamer.errors import UsageError
 from streamer.jobs.live.broadcast import Broadcast
+from streamer.jobs.live.ends import check_outputs, sink_for, source_for
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.output import LiveOutput
 from streamer.jobs.live.throttle import Peers, Throttle
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import LiveSummary
 from streamer.jobs.worker import load_engine
-from streamer.media.address import Address, is_address, looks_like_address
+from streamer.media.address import is_address
 from streamer.media.formats import LiveFrame
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor
-from streamer.media.retries import Retries
 from streamer.media.shaping import SideBySide
-from streamer.settings import FileSettings, Settings, WebSettings
-from streamer.sinks.live import LiveSink
-from streamer.sinks.publishing import Publisher
-from streamer.sinks.recording import Recording, partial_name
+from streamer.settings import Settings, WebSettings
 from streamer.sinks.virtual_camera import VirtualCamera
 from streamer.sinks.window import Window
-from streamer.sources.cameras import Camera
-from streamer.sources.live import LiveSource, Origin
-from streamer.sources.network import NetworkFeed
-from streamer.system.files import Inputs, check_stats, dated_names, first_free, write_json
+from streamer.sources.live import LiveSource
+from streamer.sources.playback import Playback
+from streamer.system.files import dated_names, first_free, write_json
 
 if TYPE_CHECKING:
     from streamer.enhancement.engine import Engine
@@ -59,18 +55,21 @@ class LiveJob:
         peers: Peers | None = None,
     ) -> None:
         """A job with `peers` is one of many, and never gives up on its source or an output."""
-        settings.refuse(FileSettings.model_fields, "is for files, and the input is live")
         self._settings = settings
         self._stopping = threading.Event()
         self.controls = settings.controls  # may be replaced at any time, from any thread
         self._peers, insists = peers or Peers(), peers is not None
-        origin = _origin(source, settings)
-        self._source = LiveSource(origin, Retries(origin.name, settings.wait, insists), self._stopping)
+        self._source = source_for(source, settings, self._stopping, insists)
+        if isinstance(self._source, Playback) and not (destination is None or is_address(destination)):
+            raise UsageError(
+                "a file that is played may lose frames, so it is not saved: "
+                "give the OUTPUT alone, or record what is played with --also"
+            )
         outputs = [*([] if destination is None else [destination]), *settings.also]
-        _check_outputs(source, outputs, settings, config)
-        sinks = [_sink(output, settings) for output in outputs]
-        if settings.virtual_camera:
-            sinks.append(VirtualCamera())
+        check_outputs(source, outputs, settings, config)
+        sinks = [sink_for(output, settings) for output in outputs]
+        if settings.virtual_camera or settings.virtual_camera_device:
+            sinks.append(VirtualCamera(settings.virtual_camera_device))
         self.monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
         if not settings.web:
             settings.refuse(WebSettings.model_fields, "is for the page: add --web")
@@ -183,41 +182,3 @@ class _Pairing:
     def _paired(self, result: Frame) -> Frame:
         assert isinstance(result, LiveFrame)
         return replace(result, original=self._inputs.popleft())
-
-
-def _origin(source: str | Path | None, settings: Settings) -> Origin:
-    if settings.camera is None:
-        settings.refuse(("size", "fps"), "is for --camera: a network feed is set up in the camera itself")
-        return NetworkFeed(Address.parse(str(source)), settings)
-    if source is not None or looks_like_address(settings.camera) or is_address(settings.camera):
-        raise UsageError("give either --camera with a local camera, or an INPUT; further outputs take --also")
-    return Camera(settings)
-
-
-def place_of(name: str | Path) -> str:
-    """The same for any two ways to name one file or address. It may hold a password."""
-    return Address.parse(str(name)).url if is_address(name) else str(Path(name).resolve()).casefold()
-
-
-def _sink(output: str | Path, settings: Settings) -> LiveSink:
-    if is_address(output):
-        return Publisher(Address.parse(str(output)), settings, settings.insecure)
-    return Recording(Path(output), settings, settings.segment, settings.overwrite)
-
-
-def _check_outputs(
-    source: str | Path | None, outputs: list[str | Path], settings: Settings, config: str | Path | None
-) -> None:
-    files = [Path(output) for output in outputs if not is_address(output)]
-    if any(looks_like_address(path) or not path.name for path in files):
-        raise UsageError("an output is a file such as out.mp4, or an address such as rtsp://host/path")
-    if settings.segment and not files:
-        raise UsageError("--segment needs a recording: give an output such as out.mp4")
-    places = [place_of(name) for name in (source, *outputs) if name is not None]
-    if len(set(places)) < len(places):
-        raise UsageError("an output is given twice, or is the input")
-    inputs = Inputs(Path(name) for name in (config, settings.model) if name is not None)
-    for path in filter(None, [*files, settings.stats]):
-        inputs.protect(path)
-    if settings.stats:
-        check_stats(settings.stats, [*files, *map(partial_name, files)], overwrite=True)

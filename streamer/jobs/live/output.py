@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from streamer.errors import StreamerError
 from streamer.jobs.pipeline import QUEUED_FRAMES, Channel
@@ -30,11 +31,13 @@ class LiveOutput:
         self.error: BaseException | None = None  # one that ends the job
 
     def start(self, feed: LiveFormat) -> None:
+        self._feed = feed
         self._ended.clear()
-        threading.Thread(target=self._run, args=[feed], name=self.sink.name, daemon=True).start()
+        threading.Thread(target=self._run, name=self.sink.name, daemon=True).start()
 
     def put(self, item: LiveFrame | Sound) -> None:
-        self._queue.put(item)
+        if self.sink.takes_sound or not isinstance(item, Sound):
+            self._queue.put(item)
 
     def finish(self, deadline: float) -> None:
         """Write what is queued until `deadline`, and then close."""
@@ -59,11 +62,11 @@ class LiveOutput:
     def _new_queue(self) -> Channel:
         return Channel(is_live=True, most_frames=RECORDED_FRAMES if self.sink.is_recording else QUEUED_FRAMES)
 
-    def _run(self, feed: LiveFormat) -> None:
+    def _run(self) -> None:
         try:
             while True:
                 try:
-                    self._deliver(feed)
+                    self._deliver()
                     return
                 except StreamerError as error:
                     with suppress(StreamerError):
@@ -81,8 +84,8 @@ class LiveOutput:
         finally:
             self._ended.set()
 
-    def _deliver(self, feed: LiveFormat) -> None:
-        self.sink.open(feed)
+    def _deliver(self) -> None:
+        self.sink.open(self._feed)
         if not self.sink.is_recording:  # what gathered meanwhile is stale
             self._queue = self._new_queue()
         self._queue.dropped = 0
@@ -92,6 +95,10 @@ class LiveOutput:
         for item in self._queue:
             if time.monotonic() > self._deadline:
                 break
+            if isinstance(item, Sound) and not self._feed.sound_channels:  # only a new start can add a track
+                self._feed = replace(self._feed, sound_channels=len(item.samples))
+                self.sink.close()
+                self.sink.open(self._feed)
             self.sink.write(item)
         self.sink.close()
 

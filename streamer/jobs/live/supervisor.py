@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.live.ends import place_of
 from streamer.jobs.live.feeds_file import FeedRequest
-from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob, place_of
+from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.throttle import Peers
 from streamer.jobs.worker import load_engine

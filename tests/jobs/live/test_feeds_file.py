@@ -46,6 +46,14 @@ def test_a_feed_wins_over_its_config_and_both_over_the_defaults(data):
     assert chosen == [(0.6, 0, 3, 30), (0.9, 1.4, 3, 30)]
 
 
+def test_a_tilde_is_the_home_folder(here, monkeypatch):
+    monkeypatch.setenv("HOME", str(here))
+    Path("mine.yaml").write_text("crf: 7")
+    text = f"feeds:\n  a:\n    source: {FEED}\n    outputs: ~/a.mp4\n    stats: ~/a.json\n    config: ~/mine.yaml"
+    settings = read(text.encode())[0].settings
+    assert (settings.also, settings.stats, settings.crf) == ((f"{here}/a.mp4",), here / "a.json", 7)
+
+
 def test_names_stay_as_typed():
     names = ["1", "01", "1.10", "no", "on", "null", "2026-01-01"]
     text = "feeds:\n" + "".join(f"  {name}: {FEED}\n" for name in names)
@@ -94,12 +102,31 @@ def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch)
         ("feeds:\n  a:\n    source: FEED\n    config: soft", "unknown config"),
         ("feeds:\n  a:\n    source: FEED\n    outputs: nowhere/a.mp4", "no folder"),
         ("feeds:\n  a:\n    source: FEED\n    stats: feeds.yaml", "is an input"),
+        *[
+            (f"feeds:\n  a:\n    source: FEED\n    outputs:{outputs}", message)
+            for outputs, message in [
+                ("\n    - url: KEYED", "line 4: outputs"),
+                ("\n      -KEYED", "an output is"),
+                ("\n    -KEYED", "line"),
+                ("\n      KEYED:", "line 4: outputs"),
+                (" a.mp4, KEYED", "a list like"),
+                (" rtsp://127.0.0.1:9/out, a.mp4", "a list like"),
+                (" rtsp://127.0.0.1:9/out,a.mp4", "a list like"),
+                ("\n      a.mp4\n      b.mp4", "a list like"),
+                (" !KEYED", "line 4"),
+                ("\n    KEYED:", "unknown setting"),
+                ("\n    KEYED:\n    KEYED:", "set twice"),
+            ]
+        ],
+        ("feeds:\n  -KEYED:", "name should be"),
         ("defaults:\n  crf: 99\nfeeds:\n  a: FEED", "line 2: crf"),
         ("defaults: {also: a.mp4}\nfeeds:\n  a: FEED\n  b: FEED", "feed 'b': it has an output that 'a' has"),
     ],
 )
 def test_a_mistake_gets_one_line_without_the_password(text, message, capsys):
-    Path("feeds.yaml").write_text(text.replace("FEED", FEED))
+    Path("feeds.yaml").write_text(
+        text.replace("FEED", FEED).replace("KEYED", f"rtmp://127.0.0.1:9/a/{SECRET}")
+    )
     assert main(["serve", "feeds.yaml", "--port", "0"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and SECRET not in line and len(contents(Path())) == 1
@@ -117,7 +144,6 @@ def test_a_mistake_gets_one_line_without_the_password(text, message, capsys):
         ("serve feeds.yaml", "short", "16 or more"),
         (f"{FEED} --web --host 0.0.0.0", "", "needs a token"),
         (f"{FEED} out.mp4 --port 80", "", "add --web"),
-        ("in.mp4 out.mp4 --web", "", "--web is for cameras"),
     ],
 )
 def test_a_bad_command_is_refused_before_anything_listens(command, token, message, capsys, monkeypatch):

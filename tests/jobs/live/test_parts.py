@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamer.errors import Rejected, Unavailable
+from streamer.errors import Rejected, Unavailable, UsageError
 from streamer.jobs.live.throttle import Throttle
 from streamer.media.address import Address
 from streamer.media.retries import Retries
@@ -71,10 +71,24 @@ def test_retries_back_off_and_say_each_reason_once(caplog):
         ("rtsp://me:a{KEY}@cam", "rtsp://me:a%7BKEY%7D@cam", "rtsp://cam"),
         ("http://cam/v.cgi?pwd={KEY}", "http://cam/v.cgi?pwd=a%2F%2541", "http://cam/v.cgi"),
         ("rtsp://cam/user=me&password=a", "rtsp://cam/user=me&password=a", "rtsp://cam/..."),
+        ("rtsp://cam/My Stream", "rtsp://cam/My%20Stream", "rtsp://cam/..."),
+        ("rtsps://nvr/aB3dEf7hIjK1mNoP", "rtsps://nvr/aB3dEf7hIjK1mNoP", "rtsps://nvr/..."),
+        ("rtmp://hub/key", "rtmp://hub/key", "rtmp://hub/..."),
+        ("rtmp://hub/live/{STREAM}", "rtmp://hub/live/123:abc?s=1&t=2", "rtmp://hub/..."),
+        ("rtmp://me:a!%25b@hub/a%40b?pass={KEY}", "rtmp://me:a!%b@hub/a@b?pass=a%2F%2541", "rtmp://hub/..."),
         ("rtmp://hub/live/key", "rtmp://hub/live/key", "rtmp://hub/..."),
     ],
 )
 def test_an_address_is_escaped_for_ffmpeg_and_shown_without_secrets(typed, url, name, monkeypatch):
     monkeypatch.setenv("KEY", "a/%41")
+    monkeypatch.setenv("STREAM", "123:abc?s=1&t=2\r\n")
     address = Address.parse(typed)
     assert (address.url, str(address)) == (url, name)
+
+
+@pytest.mark.parametrize(
+    "typed", ["rtmp://me:a%2Fb@hub/live", "rtmp://me:a#b@hub/live", "rtmp://hub/live/a b"]
+)
+def test_what_rtmp_would_cut_short_is_refused(typed):
+    with pytest.raises(UsageError, match="cannot hold"):
+        Address.parse(typed)

@@ -1,0 +1,94 @@
+"""Makes a live job's source and sinks from their names, and refuses those that are wrong."""
+
+import re
+import threading
+from pathlib import Path
+
+from streamer.errors import UsageError
+from streamer.media.address import FORM, Address, is_address
+from streamer.media.retries import Retries
+from streamer.settings import FileSettings, Settings
+from streamer.sinks.containers import CONTAINERS
+from streamer.sinks.live import LiveSink
+from streamer.sinks.publishing import Publisher
+from streamer.sinks.recording import Recording, partial_name
+from streamer.sources.cameras import Camera
+from streamer.sources.live import LiveSource
+from streamer.sources.network import NetworkFeed
+from streamer.sources.playback import Playback
+from streamer.sources.receiver import Origin, Receiver
+from streamer.system.files import Inputs, check_stats
+from streamer.text import looks_like_address
+
+Name = str | Path
+
+
+def is_live(source: Name | None, destination: Name | None, settings: Settings) -> bool:
+    """A file is live too when it is played to something that takes no file."""
+    is_shown = settings.window or settings.web or settings.virtual_camera or settings.virtual_camera_device
+    is_published = any(map(is_address, (destination, *settings.also)))
+    return bool(
+        settings.camera is not None or is_address(source) or is_shown or is_published or settings.loop
+    )
+
+
+def source_for(source: Name | None, settings: Settings, stop: threading.Event, insists: bool) -> LiveSource:
+    """One that `insists` is tried again even after what looks like a mistake."""
+    origin: Origin
+    if settings.camera is not None:
+        if source is not None:
+            raise UsageError("give either --camera or an INPUT; further outputs take --also")
+        origin = Camera(settings)
+    elif source is None:
+        raise UsageError("give an INPUT, or --camera (see `streamer --help`)")
+    elif is_address(source):
+        origin = NetworkFeed(Address.parse(str(source)), settings)
+    elif looks_like_address(source) and not Path(source).exists():
+        raise UsageError(f"the input is no file, and {FORM}")
+    else:
+        settings.refuse(FileSettings.model_fields.keys() - {"start"}, "is not for a file that is played")
+        return Playback(Path(source), settings, stop)
+    settings.refuse([*FileSettings.model_fields, "loop"], "is for files, and the input is live")
+    return Receiver(origin, settings, Retries(origin.name, settings.wait, insists), stop)
+
+
+def sink_for(output: Name, settings: Settings) -> LiveSink:
+    if is_address(output):
+        return Publisher(Address.parse(str(output)), settings, settings.insecure)
+    return Recording(Path(output), settings, settings.segment, settings.overwrite)
+
+
+def place_of(name: Name) -> str:
+    """The same for any two ways to name one file or address. It may hold a password."""
+    return Address.parse(str(name)).url if is_address(name) else str(Path(name).resolve()).casefold()
+
+
+def check_outputs(source: Name | None, outputs: list[Name], settings: Settings, config: Name | None) -> None:
+    for output in outputs:
+        _check_name(output)
+    files = [Path(output) for output in outputs if not is_address(output)]
+    if settings.segment and not files:
+        raise UsageError("--segment needs a recording: give an output such as out.mp4")
+    places = [place_of(name) for name in (source, *outputs) if name is not None]
+    if len(set(places)) < len(places):
+        raise UsageError("an output is given twice, or is the input")
+    inputs = Inputs(Path(name) for name in (source, config, settings.model) if name and not is_address(name))
+    for path in filter(None, [*files, settings.stats]):
+        inputs.protect(path)
+    if settings.stats:
+        check_stats(settings.stats, [*files, *map(partial_name, files)], overwrite=True)
+
+
+def _check_name(output: Name) -> None:
+    """What is neither a recording nor an address may be a mistyped address, so it is never quoted."""
+    words = re.split(r"[\s,;]+", str(output))
+    if sum("://" in word or _is_recording(word) for word in words) > 1:
+        raise UsageError(
+            "several outputs are written as one: give each its own --also, or in YAML a list like [A, B]"
+        )
+    if not is_address(output) and (looks_like_address(output) or not _is_recording(output)):
+        raise UsageError(f"an output is a file that ends in one of {', '.join(CONTAINERS)}; or else {FORM}")
+
+
+def _is_recording(name: Name) -> bool:
+    return Path(name).suffix.lower() in CONTAINERS

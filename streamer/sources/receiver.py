@@ -1,0 +1,172 @@
+"""Reads a camera or a feed through any number of outages, as one stream."""
+
+import gc
+import threading
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import av
+from av.container import InputContainer
+from av.stream import Discard
+
+from streamer.errors import StreamerError, Unavailable
+from streamer.media.formats import (
+    MAX_VIDEO_PIXELS,
+    LiveFrame,
+    Sound,
+    VideoFormat,
+    check_size,
+)
+from streamer.media.frame import Frame
+from streamer.media.retries import Retries
+from streamer.settings import ShapeSettings
+from streamer.sources.decoding import Decoder
+from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
+from streamer.sources.live import LiveSource
+from streamer.sources.live_clock import JUMP, TICK, Backlog, LiveClock, in_ticks
+
+PICTURE_SECONDS = 20  # the longest that a source may send data without a picture in it
+STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
+REAL_WAIT = 0.004  # a read that takes this many seconds found nothing piled up
+POLL_SECONDS = 0.003
+HUNG_SECONDS = 5  # of a camera saying "not yet"
+UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}  # FFmpeg makes up 25 fps for these
+
+
+class Origin(Protocol):
+    """Where a live picture comes from."""
+
+    name: str
+
+    def check(self) -> None:
+        """Raise if it is plain that `open` would."""
+
+    def open(self) -> InputContainer: ...
+
+    def read(self, container: InputContainer) -> av.Packet:
+        """The next packet. One with no data and no time is the end."""
+
+    def failure(self, error: av.FFmpegError) -> StreamerError:
+        """What to tell the user about an error of `check` or `open`."""
+
+
+class Receiver(LiveSource):
+    def __init__(self, origin: Origin, shape: ShapeSettings, retries: Retries, stop: threading.Event) -> None:
+        super().__init__(origin.name, shape, retries, stop)
+        self._origin = origin
+        self._last_time = 0.0
+
+    def check(self) -> None:
+        try:
+            try:
+                self._origin.check()
+            except av.FFmpegError as error:
+                raise self._origin.failure(error) from None
+        except Unavailable as failure:
+            self.retries.failed(failure)
+
+    def read(self) -> Generator[LiveFrame | Sound, None, None]:
+        """Ends only when told to stop. Only this thread may touch the container, even to close it."""
+        while not self._stop.is_set():
+            # A dead server and a departed publisher both look like the end of a file.
+            failure: StreamerError = Unavailable(f"{self.name} has stopped sending")
+            try:
+                with self._origin.open() as container:
+                    yield from self._items(container)
+            except av.FFmpegError as error:
+                failure = failure if self.retries.is_up else self._origin.failure(error)
+            except StreamerError as error:
+                failure = error
+            if not self._stop.is_set():
+                if self.retries.is_up:  # PyAV's filter graphs are cycles, which hold threads and pictures
+                    gc.collect()
+                self._stop.wait(self.retries.failed(failure))
+
+    def _items(self, container: InputContainer) -> Iterator[LiveFrame | Sound]:
+        video = container.streams.best("video")
+        if not isinstance(video, av.VideoStream) or video.codec_context is None:
+            raise Unavailable(f"{self.name} has no video that can be decoded")
+        audio = next((track for track in container.streams.audio if track.codec_context), None)
+        decoder, maker, clock, backlog = Decoder(video, is_live=True), FrameMaker(), LiveClock(), Backlog()
+        sound_clock, self._resampler = LiveClock(), None
+        for stream in container.streams:  # or HLS would download every rendition
+            stream.discard = Discard.default if stream in (video, audio) else Discard.all
+        comes_in_bursts = container.format.name == "hls"
+        is_timed = container.format.name not in UNTIMED_FORMATS
+        is_current = comes_in_bursts
+        opened = last_picture = time.monotonic()
+
+        for packet, waited in self._packets(container):
+            arrival = time.monotonic()
+            is_current = is_current or waited > REAL_WAIT or arrival > opened + STALE_SECONDS
+            if arrival > last_picture + PICTURE_SECONDS:
+                raise Unavailable(f"{self.name} sends no picture")
+            if packet.stream is audio and self.retries.is_up:
+                yield from (_timed(sound, arrival, clock, sound_clock) for sound in self._heard(packet))
+            if packet.stream is not video:
+                continue
+            sent = None if packet.dts is None else float(packet.dts * packet.time_base)
+            if not backlog.admits(sent, packet.is_keyframe):
+                self.skipped += 1
+                continue
+            pictures = list(decoder.decode(packet))
+            backlog.spend(time.monotonic() - arrival)
+            for decoded in pictures:
+                picture, last_picture = decoded.picture, arrival
+                check_size(self.name, picture.width, picture.height, MAX_VIDEO_PIXELS)
+                stamp = (
+                    float(picture.pts * decoder.time_base)
+                    if is_timed and picture.pts is not None
+                    else arrival
+                )
+                if comes_in_bursts:
+                    self._stop.wait(clock.earliness(stamp, time.monotonic()))
+                    arrival = time.monotonic()
+                self._last_time = max(clock.place(stamp, arrival), self._last_time + 0.001)
+                if not is_current:
+                    continue
+                for frame in maker.push(replace(decoded, time=in_ticks(self._last_time))):
+                    if self._shaper is None:
+                        self._begin(_format_of(frame, decoded, decoder), audio)
+                    yield from self._shown(frame, arrival)
+
+    def _packets(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
+        """Each with the seconds that it was waited for."""
+        asked = time.monotonic()
+        while not self._stop.is_set():
+            try:
+                packet = self._origin.read(container)
+            except av.BlockingIOError:  # how a camera says "not yet"
+                if time.monotonic() > asked + HUNG_SECONDS:
+                    return
+                time.sleep(POLL_SECONDS)
+                continue
+            if packet.size:
+                yield packet, time.monotonic() - asked
+                asked = time.monotonic()
+            elif packet.pts is None:
+                return
+
+
+def _format_of(frame: Frame, decoded: Decoded, decoder: Decoder) -> VideoFormat:
+    return VideoFormat(
+        frame.width,
+        frame.height,
+        frame.colour,
+        decoder.rate,
+        TICK,
+        frame.pixel_aspect,
+        orientation_of(decoded.picture),
+        is_matrix_assumed(decoded.picture),
+    )
+
+
+def _timed(sound: av.AudioFrame, arrival: float, picture_clock: LiveClock, own_clock: LiveClock) -> Sound:
+    """In step with the picture, unless the camera runs the two on unrelated clocks."""
+    stamp = arrival if sound.time is None else sound.time
+    time = stamp + (picture_clock.offset or 0.0)
+    if abs(time - arrival) > JUMP:
+        time = own_clock.place(stamp, arrival)
+    return Sound(sound.to_ndarray(), in_ticks(time))
