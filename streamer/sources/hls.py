@@ -82,10 +82,11 @@ class HlsClient:
                 get, headers={"Range": f"bytes={options['offset']}-{int(options['end_offset']) - 1}"}
             )
         response = get(url)
-        if response.status_code == 401 and "digest" in response.headers.get("WWW-Authenticate", "").lower():
-            response.close()
-            return get(response.url, auth=HTTPDigestAuth(*get_auth_from_url(response.url)))
-        return response
+        is_digest = "digest" in response.headers.get("WWW-Authenticate", "").lower()
+        if response.status_code != 401 or not (is_digest or response.history):
+            return response
+        response.close()  # it wants a digest, or the login that came with a redirection
+        return get(response.url, auth=HTTPDigestAuth(*get_auth_from_url(response.url)) if is_digest else None)
 
     def _decrypted(self, url: str, options: dict[str, str]) -> Chunks:
         """FFmpeg fetches an encrypted segment as a file of its own, and so heeds the options of TLS."""

@@ -49,7 +49,7 @@ def test_a_feed_wins_over_its_config_and_both_over_the_defaults(data):
 def test_a_tilde_is_the_home_folder(here, monkeypatch):
     monkeypatch.setenv("HOME", str(here))
     Path("mine.yaml").write_text("crf: 7")
-    text = f"feeds:\n  a:\n    source: {FEED}\n    outputs: ~/a.mp4\n    stats: ~/a.json\n    config: ~/mine.yaml"
+    text = "feeds: {a: {camera: 70, outputs: ~/a.mp4, stats: ~/a.json, config: ~/mine.yaml}}"
     settings = read(text.encode())[0].settings
     assert (settings.also, settings.stats, settings.crf) == ((f"{here}/a.mp4",), here / "a.json", 7)
 
