@@ -78,6 +78,7 @@ class OutputSummary:
     failures: int
     last_failure: str | None
     files: list[str]  # the finished files of a recording, the newest thousand at most
+    free_bytes: int | None = None  # on a recording's disk
 
     @property
     def is_down(self) -> bool:

@@ -14,6 +14,8 @@ from streamer.schema import Schema, find_file, from_home
 from streamer.text import looks_like_address
 
 PRESETS = Path(configs.__file__).parent
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_AMOUNT = r"(\d+(?:\.\d+)?) ?([smhdw])"
 
 
 def option(default: Any, description: str, value: str | None = None, **limits: Any) -> Any:
@@ -34,13 +36,16 @@ def matching(pattern: str, wanted: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _clock_time_in_seconds(time: object) -> object:
+def in_seconds(time: object) -> object:
+    """A time such as 1:30 or 1h30m as a number. Anything else is returned as it is."""
     if isinstance(time, str) and re.fullmatch(r"\d+(:[0-5]?\d){1,2}(\.\d+)?", time):
         return float(sum(Decimal(part) * 60**place for place, part in enumerate(time.split(":")[::-1])))
+    if isinstance(time, str) and re.fullmatch(f"(?:{_AMOUNT} ?)+", time):
+        return float(sum(Decimal(count) * SECONDS[unit] for count, unit in re.findall(_AMOUNT, time)))
     return time
 
 
-TIME = BeforeValidator(_clock_time_in_seconds)
+TIME = BeforeValidator(in_seconds)
 
 
 class Group(Schema):

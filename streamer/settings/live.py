@@ -1,12 +1,15 @@
 """Cameras, feeds and their outputs."""
 
+import math
+import re
+from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from streamer.schema import from_home
-from streamer.settings.group import TIME, Group, option
+from streamer.settings.group import TIME, Group, in_seconds, option
 
 
 def _one_or_many(outputs: object) -> object:
@@ -15,6 +18,34 @@ def _one_or_many(outputs: object) -> object:
 
 
 OneOrMany = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+
+
+class Retention(NamedTuple):
+    """How old recordings may be, and how much room they may take."""
+
+    seconds: float = math.inf
+    bytes: float = math.inf
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KkGgTt]|M|m(?=[Bb]))(i?)[Bb]?", text)
+        seconds = None if ":" in text else in_seconds(text)
+        if size and float(size[1]):
+            return cls(bytes=float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2].upper()))
+        if isinstance(seconds, float) and seconds:
+            return cls(seconds=seconds)
+        raise ValueError("should be an age such as 12h or 7d, or a size such as 200G")
+
+    def __str__(self) -> str:
+        if self.bytes < math.inf:
+            return f"beyond {self.bytes / 1e6:,.10g} megabytes"
+        return f"older than {timedelta(seconds=self.seconds)}".removesuffix(", 0:00:00")
+
+
+def _checked_retention(text: str | None) -> str | None:
+    if text is not None:
+        Retention.parse(text)
+    return text
 
 
 class CameraSettings(Group):
@@ -55,5 +86,14 @@ class LiveSettings(WebSettings, NetworkSettings, CameraSettings):
         coerce_numbers_to_str=True,
     )
     loop: bool = option(False, "play a file over and over")
-    segment: Annotated[float | None, TIME] = option(None, "record in files of this length", "TIME", ge=1)
+    segment: Annotated[float | None, TIME] = option(
+        None, "record in files of this length, such as 10m", "TIME", ge=1
+    )
+    keep: Annotated[str | None, AfterValidator(_checked_retention)] = option(
+        None, "delete this feed's recordings beyond this age or size", "7d|200G", coerce_numbers_to_str=True
+    )
     web: bool = option(False, "show a live picture on a web page")
+
+    @property
+    def retention(self) -> Retention | None:
+        return None if self.keep is None else Retention.parse(self.keep)

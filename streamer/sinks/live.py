@@ -59,6 +59,10 @@ class LiveWriter(Muxer):
         self._zero: Fraction | None = None
         self._seen_until = self._last_heard = Fraction(0)
 
+    def comment(self, text: str) -> None:
+        """Before `start`. MPEG-TS has only a service's name to hold it."""
+        self._output.metadata["service_name" if self._output.format.name == "mpegts" else "comment"] = text
+
     def write(self, item: Frame | Sound) -> None:
         if isinstance(item, Sound):
             if self._zero is not None:

@@ -28,6 +28,7 @@ OF_OUTPUT = [
     (Gauge, "up", "Whether it is being written", lambda output: output.is_up),
     (Counter, "dropped_frames", "Frames that it was too slow for", lambda output: output.dropped),
     (Counter, "failures", "Times that it went down", lambda output: output.failures),
+    (Gauge, "free_bytes", "Room left on a recording's disk", lambda output: output.free_bytes),
 ]
 
 
@@ -52,7 +53,8 @@ def _families(subject: str, labels: list[str], table: list, things: list) -> Ite
     for kind, name, meaning, value_of in table:
         family = kind(f"streamer_{subject}_{name}", meaning, labels=labels)
         for label_values, thing in things:
-            family.add_metric(label_values, float(value_of(thing)))
+            if (value := value_of(thing)) is not None:
+                family.add_metric(label_values, float(value))
         yield family
 
 

@@ -1,6 +1,6 @@
 """A stand-in for a network camera, as a process of its own so that it can be frozen and killed.
 
-    python paced_camera.py URL WIDTH HEIGHT [SOUND_CODEC]
+    python paced_camera.py URL WIDTH HEIGHT [SOUND_CODEC [BUNDLING]]
 
 Its dark frames spell their number. Every second the lower half flashes, and there is a beep.
 """
@@ -45,9 +45,12 @@ def beep(index, rate):
     return sound
 
 
-def publish(url, size, sound_codec=None):
+def publish(url, size, sound_codec=None, bundling="0"):
+    """`bundling` is the microseconds of AAC that may share a packet: 700000 in the ffmpeg command."""
     muxer = "flv" if url.startswith("rtmp") else "rtsp"
-    with av.open(url, "w", muxer, container_options={"rtsp_transport": "tcp"}) as output:
+    with av.open(
+        url, "w", muxer, container_options={"rtsp_transport": "tcp", "max_delay": bundling}
+    ) as output:
         video = output.add_stream("libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"})
         video.width, video.height = size
         rate = 48000 if sound_codec == "aac" else 8000

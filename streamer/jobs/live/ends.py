@@ -8,10 +8,11 @@ from streamer.errors import UsageError
 from streamer.media.address import FORM, Address, is_address
 from streamer.media.retries import Retries
 from streamer.settings import FileSettings, Settings
+from streamer.sinks.archive import partial_name
 from streamer.sinks.containers import CONTAINERS
 from streamer.sinks.live import LiveSink
 from streamer.sinks.publishing import Publisher
-from streamer.sinks.recording import Recording, partial_name
+from streamer.sinks.recording import Recording
 from streamer.sources.cameras import Camera
 from streamer.sources.live import LiveSource
 from streamer.sources.network import NetworkFeed
@@ -52,10 +53,10 @@ def source_for(source: Name | None, settings: Settings, stop: threading.Event, i
     return Receiver(origin, settings, Retries(origin.name, settings.wait, insists), stop)
 
 
-def sink_for(output: Name, settings: Settings) -> LiveSink:
+def sink_for(output: Name, settings: Settings, feed_name: str) -> LiveSink:
     if is_address(output):
         return Publisher(Address.parse(str(output)), settings, settings.insecure)
-    return Recording(Path(output), settings, settings.segment, settings.overwrite)
+    return Recording(Path(output), settings, feed_name)
 
 
 def place_of(name: Name) -> str:
@@ -67,8 +68,8 @@ def check_outputs(source: Name | None, outputs: list[Name], settings: Settings, 
     for output in outputs:
         _check_name(output)
     files = [Path(output) for output in outputs if not is_address(output)]
-    if settings.segment and not files:
-        raise UsageError("--segment needs a recording: give an output such as out.mp4")
+    if not files:
+        settings.refuse(("segment", "keep"), "needs a recording: give an output such as out.mp4")
     places = [place_of(name) for name in (source, *outputs) if name is not None]
     if len(set(places)) < len(places):
         raise UsageError("an output is given twice, or is the input")

@@ -62,13 +62,16 @@ def read_feeds(path: Path) -> list[FeedRequest]:
         place += f": feed {name!r}"
         given = given if isinstance(given, dict) else {"source": given}
         entry = _Entry.parse(given, path, key_lines(path, "feeds", name))
-        settings = Settings.parse(shared | _layer(entry, place), place)
+        own = _layer(entry, place)
+        settings = Settings.parse(shared | own, place)
         if entry.source is None and settings.camera is None:
             raise UsageError(f"{place} needs a `source`, or a `camera`")
         source = entry.source and from_home(entry.source.strip())
         if source is not None and not (is_address(source) or Path(source).is_file()):
             raise UsageError(f"{place}: `source` is a video file or a live feed's address, and {FORM}")
         settings = settings.model_copy(update={"also": (*(entry.outputs or ()), *settings.also)})
+        if all(map(is_address, settings.also)):  # a default for recordings does not bind a feed with none
+            settings = settings.model_copy(update=dict.fromkeys({"segment", "keep"} - own.keys()))
         read_files = [path, settings.model, *filter(None, [defaults.config, entry.config])]
         read_files += [source] if source and not is_address(source) else []
         requests.append(FeedRequest(name, place, source, settings, read_files))

@@ -1,5 +1,6 @@
 """A live job: one camera, feed or played file, through the pipeline, to its outputs."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -34,6 +35,8 @@ from streamer.system.files import dated_names, first_free, write_json
 if TYPE_CHECKING:
     from streamer.enhancement.engine import Engine
 
+log = logging.getLogger("streamer")
+
 REVIEW_SECONDS = 0.5
 ONLY_FEED = "live"  # its name on the page of --web
 
@@ -67,7 +70,8 @@ class LiveJob:
             )
         outputs = [*([] if destination is None else [destination]), *settings.also]
         check_outputs(source, outputs, settings, config)
-        sinks = [sink_for(output, settings) for output in outputs]
+        self._feed_name = monitor.name if monitor else self._source.name
+        sinks = [sink_for(output, settings, self._feed_name) for output in outputs]
         if settings.virtual_camera or settings.virtual_camera_device:
             sinks.append(VirtualCamera(settings.virtual_camera_device))
         self.monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
@@ -95,6 +99,8 @@ class LiveJob:
 
     def run(self, engine: "Engine", report: Callable[[LiveSummary], None] = lambda _: None) -> LiveSummary:
         """Runs until `stop`, Ctrl-C or the end of the duration, and calls `report` twice a second."""
+        if retention := self._settings.retention:
+            log.info("%s: its recordings %s are deleted", self._feed_name, retention)
         self._engine, self._feed = engine, engine.open_feed()
         self._feed.controls = self.controls
         self._throttle, self._reviewed = Throttle(time.monotonic()), time.monotonic()

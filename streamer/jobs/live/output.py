@@ -56,7 +56,13 @@ class LiveOutput:
         dropped = self._dropped + (self._queue.dropped if retries.is_up else 0)
         files = list(self.sink.files)
         return OutputSummary(
-            self.sink.name, retries.is_up, dropped, retries.outages, retries.last_failure, files
+            self.sink.name,
+            retries.is_up,
+            dropped,
+            retries.outages,
+            retries.last_failure,
+            files,
+            self.sink.free_bytes,
         )
 
     def _new_queue(self) -> Channel:

@@ -153,6 +153,19 @@ def test_sound_stays_with_the_picture_through_publishing_and_recording(server, k
     assert abs(np.median(beep_delays(output))) < SYNC_ERROR
 
 
+def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(server, kept):
+    kept(Camera(server, "exact", sound="aac", bundling="700000"))
+    first = kept(Job(server.url("exact"), server.url("out"), also="first.mkv", wait=True))
+    first.gets_more(FPS)
+    # Each reader is told anew how sound and picture relate, by how they were reaching the server just then.
+    readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(3)]
+    readers[-1].gets_more(4 * FPS)
+    for job in (*readers, first):
+        job.finish()
+    assert abs(np.median(beep_delays("first.mkv"))) < 0.1
+    assert max(abs(np.median(beep_delays(f"{n}.mkv"))) for n in range(3)) < SYNC_ERROR
+
+
 @pytest.mark.parametrize("protocol", ["rtmp", "hls", "udp"])
 def test_other_protocols_are_read(kept, here, protocol):
     server = kept(Server(here, protocol))
