@@ -15,7 +15,7 @@ from aiohttp import web
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.web.access import read_token
-from streamer.web.routes import make_app
+from streamer.web.app import make_app
 
 log = logging.getLogger("streamer")
 

@@ -20,7 +20,9 @@ from streamer.web.server import WebServer
 from tests.support.clips import StandInEngine
 from tests.support.rig import PATIENCE, eventually, free_ports
 
-TOKEN = "a+token/of-16=or&more"
+TOKEN = "a+token/of-16=or&more%41"
+AT_ONCE = {"analyzeduration": "1", "fpsprobesize": "0"}  # or FFmpeg first studies seconds of a stream
+PAGES = ["/", "/metrics", "/health", "/feeds.json", "/feeds/porch.json"]
 
 
 def feeds_file(**feeds):
@@ -32,9 +34,17 @@ def grey(jpeg):
     return np.asarray(Image.open(io.BytesIO(jpeg)).convert("L"))
 
 
+def frame_number(pixels):
+    """That of an enhanced frame of the paced camera, from its stripes."""
+    height, width = pixels.shape
+    stripes = pixels[height // 4, (2 * np.arange(8) + 1) * width // 16]
+    return sum(1 << bit for bit, level in enumerate(stripes) if level > 75)
+
+
 class Client:
-    def __init__(self, port):
+    def __init__(self, port, token=""):
         self.port, self.url = port, f"http://127.0.0.1:{port}"
+        self._login = {"Authorization": f"Bearer {token}"} if token else {}
 
     def ask(self, path, method="GET", body=None, headers=None):
         """Of a stream, only the head is read."""
@@ -48,7 +58,9 @@ class Client:
             connection.close()
 
     def status(self, name):
-        return SimpleNamespace(**json.loads(self.ask(f"/feeds/{quote(name, safe='')}.json").data))
+        return SimpleNamespace(
+            **json.loads(self.ask(f"/feeds/{quote(name, safe='')}.json", headers=self._login).data)
+        )
 
     def reaches(self, state, *names):
         eventually(lambda: all(self.status(name).state == state for name in names))
@@ -67,8 +79,8 @@ class Client:
 
 
 class Served(Client):
-    def __init__(self, feeds, engines=None):
-        super().__init__(*free_ports(1))
+    def __init__(self, feeds, engines=None, port=None, token=""):
+        super().__init__(port or free_ports(1)[0], token)
         self.supervisor = Supervisor(read_feeds(feeds_file(**feeds)))
         self.monitors = {monitor.name: monitor for monitor in self.supervisor.monitors}
         for feed in self.supervisor.feeds:
@@ -79,6 +91,11 @@ class Served(Client):
         thread.start()
         self._stack.callback(thread.join)
         self._stack.callback(self.supervisor.stop)
+
+    def reset(self):
+        for monitor in self.monitors.values():
+            monitor.job.controls = monitor.first_controls
+        return self
 
     def kill(self):
         self._stack.close()

@@ -1,202 +1,219 @@
-"""The page in a real Chromium, on feeds from a real server."""
+"""The page in real browsers, by mouse and keyboard, on feeds from a real server."""
 
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from urllib.parse import quote
+import base64
+import re
+import shlex
 
 import numpy as np
 import pytest
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-from tests.support.browser import Browser
+from streamer.cli.parser import parse
+from streamer.settings import Controls
 from tests.support.clips import LIFT
 from tests.support.rig import Camera, eventually
-from tests.support.served import TOKEN, Served, grey
+from tests.support.served import Served, frame_number, grey
 
 pytestmark = pytest.mark.usefixtures("here")
 
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.resize(1000, 700)
-    chromium.get_log("browser")
-    yield chromium
-    chromium.get("about:blank")
-
-
-@pytest.fixture
-def camera(server, kept):
-    return kept(Camera(server))
-
-
-@pytest.fixture
-def served(server, camera, kept):
-    return kept(Served({"porch": server.url("in")}))
-
-
-def visit(browser, url, pictures=1):
-    browser.get(url)
-    eventually(lambda: len(browser.all(".comparable")) == pictures)
-
-
-def lifts(browser):
-    """As seen on the screen: how many codes the right of the picture is brighter than its left."""
-    pixels = grey(browser.all(".stage")[0].screenshot_as_png).astype(int)
-    row = pixels[len(pixels) * 9 // 10]
-    return (row[len(row) * 6 // 10] - row[len(row) * 2 // 10]) * 219 / 255
+DRAWN = "return [...document.querySelectorAll('.after')].map((canvas) => canvas.toDataURL())"
 
 
 def shows_lift(browser, codes):
-    return eventually(lambda: abs(lifts(browser) - codes) < 3)
+    """The right of the picture is so much brighter than its left."""
+
+    def lift():
+        pixels = browser.seen(".view")
+        row = pixels[len(pixels) * 9 // 10]
+        return (row[len(row) * 6 // 10] - row[len(row) * 2 // 10]) * 219 / 255
+
+    eventually(lambda: abs(lift() - codes) < 3)
 
 
-def test_the_wipe_is_dragged_and_remembered(browser, served):
-    visit(browser, served.url)
+def all_move(browser):
+    first = np.array(browser.execute_script(DRAWN))
+    eventually(lambda: (np.array(browser.execute_script(DRAWN)) != first).all())
+
+
+def snapshot(browser):
+    """Returns what was on the screen at the click, and the file."""
+    click = "document.querySelector('.snapshot').click();"
+    drawn = browser.execute_script(click + DRAWN)[0]
+    (path,) = eventually(lambda: [each for each in browser.downloads.glob("*.jpg") if each.stat().st_size])
+    saved = grey(path.read_bytes())
+    path.unlink()
+    return grey(base64.b64decode(drawn.partition(",")[2])), saved, path.name
+
+
+def test_the_wipe_is_dragged_within_the_picture_and_remembered(browser, house):
+    browser.visit(house.url, 2)
     shows_lift(browser, LIFT)
-    (stage,) = browser.all(".stage")
-    width = stage.size["width"]
-    drag = ActionChains(browser).move_to_element_with_offset(stage, -0.2 * width, 0).click_and_hold()
-    drag.move_by_offset(0.5 * width, 0).release().perform()
+    view = browser.box(".view")
+    assert view["width"] == pytest.approx(view["height"] * 160 / 96, abs=1)
+    assert view["width"] < browser.box(".stage")["width"] - 20
+    browser.drag(".handle", round(0.7 * view["width"]) + 10)
+    assert browser.middle(".handle")[0] == pytest.approx(view["right"], abs=1) and not browser.all(".large")
     shows_lift(browser, 0)
-    visit(browser, served.url)
-    assert float(browser.all(".wipe")[0].get_property("value")) == pytest.approx(80, abs=1)
-    assert browser.get_log("browser") == []
+    browser.visit(house.url, 2)
+    assert browser.value(".wipe") == 100
 
 
-@pytest.mark.parametrize("name", ["wipe", "strength"])
-def test_a_finger_moves_a_slider_but_not_when_it_scrolls(name, browser, served):
-    browser.resize(360, 390, is_phone=True)
-    visit(browser, served.url)
-    (slider,) = browser.all(f".{name}")
-    browser.swipe(slider, 60, 0)
-    eventually(lambda: 60 < float(slider.get_property("value")) < 95)
-    chosen = slider.get_property("value")
-    browser.swipe(slider, 0, -100)
-    eventually(lambda: browser.execute_script("return scrollY") > 0)
-    assert slider.get_property("value") == chosen
-    eventually(lambda: served.status("porch").strength == (int(chosen) / 100 if name == "strength" else 1))
+def test_a_feed_is_enlarged_zoomed_panned_and_left(browser, house):
+    browser.visit(house.url, 2)
+    browser.all(".enlarge")[1].click()
+    eventually(lambda: browser.texts(".large h2") == ["yard"])
+    eventually(lambda: house.monitors["porch"].preview.viewers == 0)
+    fitted, stage = browser.box(".large .after"), browser.box(".large .stage")
+    assert fitted["width"] == pytest.approx(stage["width"], abs=1) and stage["height"] > 600
+
+    pointer = ScrollOrigin.from_viewport(500, 380)
+    ActionChains(browser).scroll_from_origin(pointer, 0, -300).perform()
+    zoomed = eventually(
+        lambda: (box := browser.box(".large .after"))["width"] > 1.9 * fitted["width"] and box
+    )
+    assert (500 - zoomed["x"]) / zoomed["width"] == pytest.approx(500 / fitted["width"], abs=0.01)
+    browser.drag(".large .view", 40)
+    browser.press(Keys.LEFT)
+    assert browser.box(".large .after")["x"] == pytest.approx(zoomed["x"] + 100, abs=2)
+    assert browser.box(".large .before canvas") == browser.box(".large .after")
+    browser.one(".large .zoom-out").click()
+    assert browser.box(".large .after") == fitted
+
+    browser.back()
+    eventually(lambda: not browser.all(".large") and browser.focused == browser.all(".enlarge")[1])
+    browser.press(Keys.ENTER)
+    eventually(lambda: browser.all(".large"))
+    browser.press(Keys.ESCAPE)
+    browser.shows_pictures(2)
 
 
-def test_the_keyboard_reaches_everything(browser, served):
-    visit(browser, served.url)
-    names = []
+def test_a_snapshot_is_the_frame_on_the_screen_named_by_feed_and_time(browser, house):
+    browser.visit(house.url, 2)
+    drawn, saved, name = snapshot(browser)
+    assert frame_number(saved) == frame_number(drawn)
+    assert re.fullmatch(r"porch \d{4}-\d\d-\d\d \d\d-\d\d-\d\d\.jpg", name)
+    assert browser.current_url == f"{house.url}/"
+    all_move(browser)
 
-    def press(*keys):
-        ActionChains(browser).send_keys(*keys).perform()
 
-    def tab():
-        press(Keys.TAB)
-        names.append(browser.switch_to.active_element.accessible_name)
+def test_a_small_picture_is_saved_and_enlarged_at_full_resolution(phone, server, kept):
+    kept(Camera(server, "wide", size=(640, 360)))
+    served = kept(Served({"porch": server.url("wide"), "yard": server.url("in")}))
+    phone.visit(served.url, 2)
+    drawn, saved, _ = snapshot(phone)
+    assert (drawn.shape, saved.shape) == ((270, 480), (360, 640))
+    assert frame_number(saved) == frame_number(drawn)
+    phone.one(".after").click()
+    eventually(lambda: phone.one(".large .after").get_property("width") == 640)
 
-    tab()
-    press(Keys.HOME)
-    shows_lift(browser, 0)
-    press(Keys.PAGE_UP * 4)
-    shows_lift(browser, LIFT)
-    tab()
-    press(Keys.LEFT * 50)
-    eventually(lambda: served.status("porch").strength == 0.5)
+
+def test_the_controls_are_those_of_the_settings_and_are_copied_as_a_command(browser, house):
+    browser.visit(f"{house.url}/#porch")
+    assert browser.texts(".large .help") == [
+        field.description[0].upper() + field.description[1:] for field in Controls.model_fields.values()
+    ]
+    browser.drag("[name=strength]", 0)
     shows_lift(browser, LIFT / 2)
-    tab()
-    tab()
-    assert names == ["Before and after", "Strength", "Snapshot", "Stream"]
-    served.ask("/feeds/porch.json", "PATCH", '{"strength": 0.2}')
-    eventually(lambda: browser.texts(".percent") == ["20%"])
+    for name, keys in {"exposure": Keys.HOME, "saturation": Keys.END, "warmth": Keys.LEFT * 3}.items():
+        browser.one(f"[name={name}]").send_keys(keys)
+    browser.one("[name=white_balance]").send_keys("Off")
+    wanted = Controls(strength=0.5, exposure=-3, saturation=2, warmth=-0.15, white_balance="off")
+    eventually(lambda: house.monitors["porch"].job.controls == wanted)
+    assert house.monitors["yard"].job.controls == Controls()
+
+    eventually(lambda: "--white-balance" in browser.texts(".command")[0])
+    browser.one(".copy").click()
+    options = vars(parse(shlex.split(browser.pasted())[1:])[1])
+    assert Controls.parse({name: options[name] for name in Controls.model_fields}) == wanted
 
 
-def test_a_picture_that_has_stopped_never_passes_for_live(browser, served, camera):
-    visit(browser, served.url)
-    eventually(lambda: float(browser.texts(".fps")[0].removesuffix(" fps")) > 0)
-    assert browser.texts(".state")[0].startswith("Live") and browser.texts(".delay")[0].endswith(" ms")
-    assert browser.texts(".dropped")[0].isdecimal()
+def test_another_viewers_change_shows_and_reset_restores_the_files_values(chromium, server, kept):
+    served = kept(Served({"porch": {"source": server.url("in"), "strength": 0.6}}))
+    chromium.get_log("browser")
+    chromium.visit(served.url)
+    served.ask("/feeds/porch.json", "PATCH", '{"strength": 0.23, "exposure": 1}')
+    eventually(lambda: chromium.texts(".value")[:2] == ["0.23", "+1.00"])
+    chromium.one(".reset").click()
+    eventually(lambda: chromium.texts(".value")[:2] == ["0.60", "0.00"])
+    assert served.status("porch").flags == "--strength 0.6"
+    assert chromium.get_log("browser") == []
+
+
+def test_tab_reaches_every_control_in_order_in_a_small_window(browser, house):
+    browser.resize(700, 450)
+    browser.visit(house.url)
+    names = []
+    for _ in range(16):
+        browser.press(Keys.TAB)
+        names.append(browser.focused.accessible_name)
+        if names[-1] == "Adjust":
+            browser.press(Keys.SPACE)
+    card = ["Enlarge", "Before and after", "Snapshot", "Adjust"]
+    controls = ["Strength", "Exposure", "Saturation", "Warmth", "White balance"]
+    assert names == [*card, *controls, "Copy command", "Reset", "Stream", *card]
+
+
+def test_a_camera_that_drops_never_passes_for_live_and_takes_no_focus(chromium, server, kept):
+    camera = kept(Camera(server, "gate"))
+    served = kept(Served({"gate": server.url("gate")}))
+    chromium.visit(served.url)
+    eventually(lambda: float(chromium.texts(".fps")[0].removesuffix(" fps")) > 0)
+    assert chromium.texts(".delay")[0].endswith(" ms") and chromium.texts(".dropped")[0].isdecimal()
+    chromium.press(Keys.TAB)
     camera.kill()
-    eventually(lambda: browser.texts(".state, .notice") == ["Down", "No signal"])
-    assert browser.texts(".problems")[0].startswith("The source")
+    eventually(lambda: chromium.texts(".state, .notice") == ["Down", "No signal"])
+    assert chromium.texts(".problems")[0].startswith("The source")
+    drawn, saved, _ = snapshot(chromium)
+    assert 50 < drawn.max() < 200 and 50 < saved.max() < 200  # the last picture, with no white lettering
     camera.start()
-    eventually(lambda: browser.all(".comparable"))
-    served.kill()
-    eventually(lambda: browser.texts("#overall, .notice") == ["The server does not answer", "No connection"])
+    chromium.shows_pictures(1)
+    assert chromium.focused == chromium.one(".wipe")
 
 
-def test_more_feeds_than_connections_all_move_and_those_out_of_view_rest(browser, server, camera, kept):
-    names = ["<img src=x onerror=\"document.title='run'\">", "a/b?c#d {query}", "W" * 80, *"defgh"]
+def test_the_page_stays_live_while_streams_hold_every_connection(browser, house):
+    browser.visit(house.url, 2)
+    browser.execute_script("window.held = [...'123456'].map((each) => fetch(`feeds/yard.mjpeg?${each}`))")
+    eventually(lambda: house.monitors["yard"].preview.viewers == 7)
+    browser.execute_script("fetch('health').then(() => (window.isAnswered = true))")
+    browser.one(".adjust").click()
+    browser.one("[name=strength]").send_keys(Keys.HOME)
+    eventually(lambda: browser.texts(".command")[0].endswith("--strength 0.0"))
+    all_move(browser)
+    assert browser.texts("#overall") == ["2 of 2 live"] and not browser.execute_script(
+        "return window.isAnswered"
+    )
+
+
+def test_many_feeds_of_any_name_all_move_and_those_out_of_view_rest(chromium, server, kept):
+    names = ["<img src=x onerror=\"document.title='run'\">", "a/b?c#d {setup}", "W" * 80, "__proto__", *"efg"]
     served = kept(Served(dict.fromkeys(names, server.url("in"))))
-    browser.resize(1700, 900)
-    visit(browser, served.url, len(names))
-    assert browser.texts("h2") == names and browser.title == "streamer"
-
-    def drawn():
-        return np.array(
-            browser.execute_script("return [...document.querySelectorAll('.after')].map(c => c.toDataURL())")
-        )
-
-    first = drawn()
-    eventually(lambda: (drawn() != first).all())
-    browser.all(".strength")[1].send_keys(Keys.HOME)
+    chromium.resize(1800, 800)
+    chromium.visit(served.url, len(names))
+    assert chromium.texts("h2") == names and chromium.title == "streamer"
+    all_move(chromium)
+    chromium.all(".enlarge")[1].click()
+    eventually(lambda: chromium.texts(".large h2") == [names[1]])
+    chromium.one(".large [name=strength]").send_keys(Keys.HOME)
     eventually(lambda: [served.status(name).strength for name in names[:3]] == [1, 0, 1])
 
-    browser.resize(320, 640, is_phone=True)
-    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "h")] == [1, 0])
-    assert browser.execute_script("return document.documentElement.scrollWidth") == 320
-    browser.execute_script("scrollTo(0, 1e5)")
-    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "h")] == [0, 1])
+    chromium.resize(320, 640, is_phone=True)
+    chromium.get(served.url)
+    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "g")] == [1, 0])
+    assert chromium.execute_script("return document.documentElement.scrollWidth") == 320
+    chromium.execute_script("scrollTo(0, 1e5)")
+    eventually(lambda: [served.monitors[name].preview.viewers for name in (names[0], "g")] == [0, 1])
 
 
-@pytest.mark.parametrize(
-    "form", ["http://box.test:{port}/?token={token}", "http://me:{token}@box.test:{port}/"]
-)
-def test_the_page_works_with_a_token(form, browser, server, camera, kept, monkeypatch):
-    monkeypatch.setenv("STREAMER_TOKEN", TOKEN)
-    served = kept(Served({"porch": server.url("in")}))
-    visit(browser, form.format(port=served.port, token=quote(TOKEN, safe="")))
-    browser.all(".strength")[0].send_keys(Keys.HOME)
-    eventually(lambda: served.monitors["porch"].status.strength == 0)
-    browser.all(".jpg")[0].click()
-    eventually(lambda: browser.execute_script("return document.contentType") == "image/jpeg")
-
-
-ATTEMPTS = """
-const [root, query, done] = arguments;
-const settles = (thing, event) => new Promise((resolve) => {
-  thing[event] = () => resolve(true);
-  thing.onerror = () => resolve(false);
-});
-const fetched = (...request) => fetch(...request).then((answer) => answer.ok, () => false);
-Promise.all([
-  settles(Object.assign(new Image(), { src: `${root}/feeds/porch.jpg${query}` }), "onload"),
-  settles(new WebSocket(`${root.replace("http", "ws")}/feeds/porch.ws${query}`), "onopen"),
-  fetched(`${root}/feeds/porch.jpg${query}`),
-  fetched(`${root}/feeds/porch.json${query}`, { method: "PATCH", body: '{"strength": 0}' }),
-]).then(done);
-"""
-
-
-@pytest.mark.parametrize(("host", "token"), [("127.0.0.1", ""), ("box.test", TOKEN)])
-def test_another_site_gets_no_picture_and_changes_nothing(
-    host, token, browser, server, camera, kept, monkeypatch
-):
-    """It is even given the token, in place of a login that the browser remembers."""
-    monkeypatch.setenv("STREAMER_TOKEN", token)
-    served = kept(Served({"porch": server.url("in")}))
-    monitor, root, query = served.monitors["porch"], f"http://{host}:{served.port}", f"?token={quote(token)}"
-    eventually(lambda: monitor.status.is_healthy)
-    Path("index.html").write_text("Another site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=".")) as other:
-        threading.Thread(target=other.serve_forever).start()
-        try:
-            for site in ("other.test", host):
-                browser.get(f"http://{site}:{other.server_port}/")
-                assert browser.execute_async_script(ATTEMPTS, root, query) == [False] * 4
-        finally:
-            other.shutdown()
-    assert monitor.status.strength == 1
-    browser.get(root + query)
-    assert browser.execute_async_script(ATTEMPTS, root, query) == [True] * 4
+def test_feeds_come_and_go_and_the_others_keep_their_focus(chromium, house):
+    chromium.visit(house.url, 2)
+    wipe, listed = chromium.all(".wipe")[1], house.supervisor.monitors
+    wipe.send_keys(Keys.END)
+    porch = listed.pop(0)
+    try:
+        eventually(lambda: chromium.texts("h2") == ["yard"] and porch.preview.viewers == 0)
+        assert house.ask("/feeds/porch.json").code == 404
+    finally:
+        listed.insert(0, porch)
+    chromium.shows_pictures(2)
+    assert chromium.texts("h2") == ["porch", "yard"] and chromium.focused == wipe
