@@ -99,7 +99,7 @@ def test_wrong_passwords_are_tried_again_and_no_address_is_shown(server, kept, m
     eventually(lambda: served.status("porch").problems == ["Output 2 rejected the user name or password"])
     eventually(lambda: served.status("yard").problems == ["The source rejected the user name or password"])
     closed = server.log.read_text().count("closed")
-    eventually(lambda: server.log.read_text().count("closed") > closed + 2)
+    eventually(lambda: server.log.read_text().count("closed") > closed + 1)
     served.gets_more("porch")
     assert [served.metric("output_up", feed="porch", output=number) for number in "12"] == [1, 0]
     shown = b"".join(served.ask(path).data for path in PAGES).decode()

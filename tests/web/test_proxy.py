@@ -2,7 +2,6 @@
 
 import re
 import ssl
-import subprocess
 from pathlib import Path
 from urllib.parse import quote
 from urllib.request import Request, urlopen
@@ -10,7 +9,7 @@ from urllib.request import Request, urlopen
 import pytest
 from selenium.webdriver import Keys
 
-from tests.support.rig import PATIENCE, Process, eventually, free_ports, is_listening, program
+from tests.support.rig import PATIENCE, Process, certificate, eventually, free_ports, is_listening, program
 from tests.support.served import TOKEN
 
 DOCS = Path(__file__).parents[2] / "docs" / "page.md"
@@ -20,15 +19,11 @@ http {
     access_log off;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     server {
-        listen 127.0.0.1:PORT ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+        listen 127.0.0.1:PORT ssl; ssl_certificate box.crt; ssl_certificate_key box.key;
         LOCATION
     }
 }
 """
-CERTIFICATE = (
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out cert.pem"
-    " -subj /CN=box -addext subjectAltName=IP:127.0.0.1"
-)
 
 
 @pytest.fixture
@@ -36,7 +31,7 @@ def proxy(locked, kept, here):
     """Starts one without the lines that hold `left_out`, and returns its port."""
 
     def start(left_out="nothing"):
-        subprocess.run([program("openssl"), *CERTIFICATE.split()], check=True, capture_output=True)
+        certificate("box")
         documented = re.search(r"```nginx\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL)[1]
         location = re.sub(f".*{left_out}.*", "", documented).replace(":8480", f":{locked.port}")
         (port,) = free_ports(1)
@@ -60,7 +55,7 @@ def test_one_signs_in_watches_and_adjusts_through_it(browser, proxy, locked):
 def test_the_stream_passes_through_it(proxy):
     url = f"https://127.0.0.1:{proxy()}/streamer/feeds/porch.mjpeg"
     request = Request(url, headers={"Authorization": f"Bearer {TOKEN}"})
-    with urlopen(request, timeout=PATIENCE, context=ssl.create_default_context(cafile="cert.pem")) as stream:
+    with urlopen(request, timeout=PATIENCE, context=ssl.create_default_context(cafile="box.crt")) as stream:
         assert stream.read(10_000).count(b"--frame\r\n") > 3
 
 

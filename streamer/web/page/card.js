@@ -78,7 +78,8 @@ export class Card {
     write(link, isLarge ? "All feeds" : "Enlarge");
     if (!wasLarge || location.hash) return;
     requestAnimationFrame(() => {
-      link.focus();
+      const focused = document.activeElement;
+      if (focused === document.body || !focused.offsetParent) link.focus(); // for one that is now hidden
       this.root.scrollIntoView({ block: "nearest" });
     });
   }

@@ -4,6 +4,7 @@ export const SETUP = JSON.parse(document.body.dataset.setup);
 export const SILENT_MS = 5000; // without an answer, after which nothing may pass for live
 const POLL_MS = 500;
 const RETRY_MS = 1000;
+const NO_ANSWER = "The server does not answer";
 
 export function address(path) {
   // Not `location`, which may hold a user name and password that `fetch` refuses.
@@ -28,8 +29,8 @@ export class Server {
   #timer;
   #changes = new Map(); // not sent yet, by feed
   #isIdle = false;
-  #isProbing = false;
-  #failures = 0; // in a row
+  #hasWorked = false;
+  #probe = null;
 
   constructor(onStatuses, onTrouble) {
     this.#onStatuses = onStatuses;
@@ -52,8 +53,7 @@ export class Server {
     this.#socket.onopen = () => this.#ask();
     this.#socket.onmessage = ({ data }) => this.#hear(JSON.parse(data));
     this.#socket.onclose = () => this.#fail();
-    // Longer, as Firefox holds a socket back after failures, and for longer each time that one is given up.
-    this.#after(4 * SILENT_MS, () => this.#fail());
+    this.#after(2 * SILENT_MS, () => this.#fail());
   }
 
   #ask() {
@@ -64,7 +64,7 @@ export class Server {
   }
 
   #hear(statuses) {
-    this.#failures = 0;
+    this.#hasWorked = true;
     this.#onStatuses(statuses.map((status) => ({ ...status, ...this.#changes.get(status.name) })));
     if (this.#changes.size) return this.#ask();
     this.#isIdle = true;
@@ -75,22 +75,25 @@ export class Server {
     this.#socket.onclose = null;
     this.#socket.close();
     this.#isIdle = false;
-    if (!this.#failures++) this.#onTrouble("The server does not answer");
-    this.#after(RETRY_MS, () => {
-      this.#changes.clear(); // they were not seen to work, and must not arrive as a surprise
-      this.#probe();
-      this.#connect();
-    });
+    if (this.#hasWorked) this.#onTrouble(NO_ANSWER);
+    this.#after(RETRY_MS, () => this.#retry());
   }
 
-  /** A socket does not tell why it failed. No time limit here, which would close a sign-in box. */
-  async #probe() {
-    if (this.#isProbing) return;
-    this.#isProbing = true;
-    const response = await fetch(address("feeds.json"), { method: "HEAD" }).catch(() => null);
-    this.#isProbing = false;
-    if (response?.status === 401) return location.reload(); // to the sign-in form
-    if (this.#failures < 3) return;
-    this.#onTrouble(response?.ok ? "A proxy may be blocking WebSockets" : "The server does not answer");
+  /** By HTTP first: a socket does not tell why it failed, and Firefox holds it back after each failure. */
+  async #retry() {
+    this.#probe ??= isServerUp().finally(() => (this.#probe = null));
+    // With no answer, MJPEG tabs may be holding every connection, and a socket would still get through.
+    const isUp = await Promise.race([this.#probe, new Promise((wake) => setTimeout(wake, RETRY_MS))]);
+    this.#onTrouble(isUp && !this.#hasWorked ? "A proxy may be blocking WebSockets" : NO_ANSWER);
+    if (isUp === false) return this.#after(RETRY_MS, () => this.#retry());
+    this.#changes.clear(); // they were not seen to work, and must not arrive as a surprise
+    this.#connect();
   }
+}
+
+/** It has no time limit, which would close the browser's sign-in box. */
+async function isServerUp() {
+  const response = await fetch(address("feeds.json"), { method: "HEAD" }).catch(() => null);
+  if (response?.status === 401) location.reload(); // to the sign-in form
+  return Boolean(response?.ok);
 }
