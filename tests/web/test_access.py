@@ -80,6 +80,8 @@ def test_a_token_that_an_address_cannot_hold_is_pointed_out(token, notes, monkey
 
 
 def test_the_page_works_with_the_token_as_a_password(browser, locked):
+    browser.get(f"http://me:mistyped@other.test:{locked.port}/")
+    assert browser.texts("[role=alert]") == ["That token is wrong."]
     browser.visit(f"http://me:{ESCAPED}@login.test:{locked.port}/")
     browser.one("[name=strength]").send_keys(Keys.HOME)
     eventually(lambda: locked.status("porch").strength == 0)

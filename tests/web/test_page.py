@@ -11,7 +11,8 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from streamer.cli.parser import parse
 from streamer.settings import Controls
-from tests.support.clips import LIFT
+from tests.support.clips import LIFT, write_clip
+from tests.support.paced_camera import picture
 from tests.support.rig import Camera, eventually
 from tests.support.served import Served, frame_number, grey
 
@@ -98,8 +99,8 @@ def test_a_snapshot_is_the_frame_on_the_screen_named_by_feed_and_time(browser, h
 
 
 def test_a_small_picture_is_saved_and_enlarged_at_full_resolution(phone, server, kept):
-    kept(Camera(server, "wide", size=(640, 360)))
-    served = kept(Served({"porch": server.url("wide"), "yard": server.url("in")}))
+    write_clip("wide.mp4", [picture(index, (640, 360)) for index in range(16)])
+    served = kept(Served({"porch": {"source": "wide.mp4", "loop": True}, "yard": server.url("in")}))
     phone.visit(served.url, 2)
     drawn, saved, _ = snapshot(phone)
     assert (drawn.shape, saved.shape) == ((270, 480), (360, 640))
@@ -169,6 +170,14 @@ def test_a_camera_that_drops_never_passes_for_live_and_takes_no_focus(chromium, 
     camera.start()
     chromium.shows_pictures(1)
     assert chromium.focused == chromium.one(".wipe")
+
+
+def test_a_comparison_has_no_wipe_and_an_ended_feed_says_so(chromium, server, kept):
+    write_clip("short.mp4", 3)
+    served = kept(Served({"both": {"source": server.url("in"), "compare": True}, "short": "short.mp4"}))
+    chromium.visit(served.url)
+    eventually(lambda: chromium.texts(".notice") == ["", "Ended"])
+    assert chromium.one(".after").get_property("width") == 320 and not chromium.one(".handle").is_displayed()
 
 
 def test_the_page_stays_live_while_streams_hold_every_connection(browser, house):
