@@ -1,4 +1,4 @@
-"""Real browsers, for the tests of the page. Each takes any name in .test for this machine."""
+"""Real browsers, for the tests of the page. Names in .test mean this machine, and no other is looked up."""
 
 import os
 
@@ -118,7 +118,8 @@ class Firefox(Browser, webdriver.Firefox):
         options.add_argument("--headless")
         self.downloads = downloads
         preferences = {
-            "network.dns.forceResolve": "127.0.0.1",
+            "network.dns.disabled": True,
+            "network.dns.localDomains": "box.test,login.test,other.test",
             "browser.download.folderList": 2,
             "browser.download.dir": str(downloads),
             "browser.download.alwaysOpenPanel": False,
