@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import field_validator
 
-from streamer.settings.group import Group, flag, matching, option
+from streamer.settings.group import Group, matching, option
 
 Device = Annotated[str, matching(r"auto|cpu|cuda(:\d+)?|mps", "auto, cpu, cuda, cuda:N or mps")]
 
@@ -47,11 +47,6 @@ class Controls(Group):
 
     def changed(self, /, **values: object) -> "Controls":
         return Controls.parse(self.controls.model_dump() | values)
-
-    def as_flags(self) -> str:
-        """Those that are in use, as a command takes them."""
-        in_use = self.controls.model_dump(exclude_defaults=True)
-        return " ".join(f"{flag(name)} {value}" for name, value in in_use.items())
 
 
 class PictureSettings(Controls, DeviceSettings):

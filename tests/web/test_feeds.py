@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import time
 from pathlib import Path
@@ -12,7 +13,10 @@ import av
 import numpy as np
 import pytest
 
+from streamer.cli.flags import given
+from streamer.cli.parser import parse
 from streamer.jobs.live import monitor, supervisor
+from streamer.settings import Settings
 from tests.support.clips import LIFT, StandInEngine, pictures
 from tests.support.rig import PATIENCE, SECRET, SIZE, Camera, Command, Job, eventually, free_ports
 from tests.support.served import AT_ONCE, PAGES, Client, Served, feeds_file, grey
@@ -64,6 +68,16 @@ def test_the_json_has_every_documented_field_and_takes_every_control(porch):
     assert (
         listed["flags"] == "--strength 0.5 --exposure -1.5 --saturation 0.0 --warmth 1.0 --white-balance off"
     )
+
+
+def test_the_flags_hold_all_that_makes_the_picture_and_nothing_else(server, kept):
+    picture = {"denoise": 1.5, "mirror": True, "crop": "80x48+2+2", "model": "Jo's weights.safetensors"}
+    Path(picture["model"]).touch()
+    others = {"source": server.url("in"), "outputs": "out.mp4", "crf": 30, "device": "cpu"}
+    served = kept(Served({"porch": {**picture, **others, "warmth": 0.5}}))
+    served.ask("/feeds/porch.json", "PATCH", '{"exposure": -1, "warmth": 0}')
+    arguments = parse(["in.mp4", "out.mp4", *shlex.split(served.status("porch").flags)])[1]
+    assert Settings.parse(given(arguments, Settings.model_fields)) == Settings(**picture, exposure=-1)
 
 
 def test_feeds_come_and_go_alone_and_health_follows(server, kept):

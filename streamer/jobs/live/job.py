@@ -85,7 +85,7 @@ class LiveJob:
         self._broadcast = Broadcast(self._source, self._outputs + previews, settings.compare)
         self._stats, self._patience = PipelineStats(), 1.0
         if self.monitor:
-            self.monitor.attach(self)
+            self.monitor.attach(self, settings)
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""

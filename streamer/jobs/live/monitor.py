@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from streamer.jobs.summary import LiveSummary
-from streamer.settings import Controls
+from streamer.settings import Controls, Settings
 from streamer.sinks.preview import Preview
 from streamer.sinks.window import RunningJob
 
@@ -35,6 +35,7 @@ class Status:
 
 class FeedMonitor:
     job: RunningJob
+    settings: Settings
     first_controls: Controls | None = None  # as the user's command or file set them
 
     def __init__(self, name: str) -> None:
@@ -44,7 +45,8 @@ class FeedMonitor:
         self._reported = 0.0
         self._failure: str | None = None
 
-    def attach(self, job: RunningJob) -> None:
+    def attach(self, job: RunningJob, settings: Settings) -> None:
+        self.settings = settings
         self.job, self.first_controls = job, self.first_controls or job.controls
 
     def end(self) -> None:
