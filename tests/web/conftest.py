@@ -90,3 +90,8 @@ def browser(request):
 def phone(chromium):
     chromium.resize(360, 640, is_phone=True)
     return chromium
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr("streamer.media.retries.LONGEST_PAUSE", 0.2)

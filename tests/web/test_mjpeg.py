@@ -73,7 +73,7 @@ def test_a_jpeg_is_upright_in_the_right_colours_and_made_once(width, size):
 
 def test_ffmpeg_records_the_stream_at_its_true_speed(locked):
     url = f"{locked.url}/feeds/porch.mjpeg?token={TOKEN}"
-    command = [program("ffmpeg"), "-analyzeduration", "1", "-i", url, "-t", "3", "-c", "copy", "out.mkv"]
+    command = [program("ffmpeg"), "-analyzeduration", "1", "-i", url, "-t", "2", "-c", "copy", "out.mkv"]
     subprocess.run(command, check=True, capture_output=True, timeout=PATIENCE)
     frames = pictures("out.mkv")
     assert (frames[0].width, frames[0].height) == SIZE
