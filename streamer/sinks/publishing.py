@@ -1,10 +1,11 @@
 """Publishes to an RTSP or RTMP server, from a child process: a stalled server defeats FFmpeg's timeouts."""
 
 import math
-from collections import deque
+from bisect import insort
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import av
@@ -13,6 +14,7 @@ from av.stream import Stream
 from streamer.errors import Unavailable, UsageError
 from streamer.media.address import Address, tls_options
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
+from streamer.media.frame import Frame
 from streamer.media.libav import network_failure
 from streamer.settings import EncodingSettings
 from streamer.sinks.codecs import choose_encoder, encoder_options
@@ -22,7 +24,8 @@ from streamer.system.remote import Remote
 
 KINDS = {"rtsp": RTSP, "rtsps": RTSP, "rtmp": RTMP, "rtmps": RTMP}
 STALL_SECONDS = 6
-LEAD, LONGEST_HOLD = 0.1, 1.0  # seconds that the picture may run ahead of its sound, and may wait for it
+LEAD, LONGEST_DELAY = 0.1, 1.0  # seconds that the picture may run ahead of its sound, and may wait for it
+RECOVERY = 0.02  # seconds of that wait that are given up each second, so that one hiccup does not last
 
 
 class Publisher(LiveSink):
@@ -53,25 +56,31 @@ class Publisher(LiveSink):
 
 
 class _Interleaver(LiveWriter):
-    """Holds the picture back for sound that comes late, as AAC does when its sender bundles frames.
+    """Delays both tracks evenly if sound comes late, as AAC does when its sender bundles frames.
 
     A server such as MediaMTX relates the two by when they reach it, whatever their timestamps say.
     """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._held: deque[av.Packet] = deque()
-        self._sendable_until = LEAD if self._channels else math.inf
+        self._held: list[tuple[float, Stream, av.Packet]] = []
+        self._now = self._delay = 0.0
+
+    def write(self, item: Frame | Sound) -> None:
+        if self._zero is not None:
+            time = float(item.time - self._zero)
+            if isinstance(item, Sound):
+                self._delay = max(self._delay, min(self._now - time - LEAD, LONGEST_DELAY))
+            else:
+                self._now, self._delay = time, max(self._delay - RECOVERY * (time - self._now), 0)
+        super().write(item)
+        self._send_until(self._now - self._delay if self._delay else math.inf)
 
     def mux(self, stream: Stream, packets: Iterable[av.Packet]) -> None:
         for packet in packets:
-            if stream is self.encoder.stream:
-                self._held.append(packet)
-                due = _time_of(packet) - LONGEST_HOLD
-            else:
-                due = _time_of(packet) + LEAD
-                super().mux(stream, [packet])
-            self._send_until(due)
+            insort(
+                self._held, (float((packet.dts or 0) * packet.time_base), stream, packet), key=itemgetter(0)
+            )
 
     def close(self) -> None:
         try:
@@ -80,13 +89,9 @@ class _Interleaver(LiveWriter):
             super().close()
 
     def _send_until(self, time: float) -> None:
-        self._sendable_until = max(self._sendable_until, time)
-        while self._held and _time_of(self._held[0]) <= self._sendable_until and not self.has_failed:
-            super().mux(self.encoder.stream, [self._held.popleft()])
-
-
-def _time_of(packet: av.Packet) -> float:
-    return float((packet.pts or 0) * packet.time_base)
+        while self._held and self._held[0][0] <= time and not self.has_failed:
+            _, stream, packet = self._held.pop(0)
+            super().mux(stream, [packet])
 
 
 class Connection:

@@ -14,9 +14,10 @@ def in_ticks(seconds: float) -> Fraction:
 
 
 class LiveClock:
-    """Places each frame at most SLACK before its arrival, and never after."""
+    """Places each frame at most `slack` before its arrival, and never after."""
 
-    def __init__(self) -> None:
+    def __init__(self, slack: float = SLACK) -> None:
+        self._slack = slack
         self.offset: float | None = None  # from the source's clock to ours
         self._last_arrival = 0.0
 
@@ -29,9 +30,26 @@ class LiveClock:
         lateness = JUMP if self.offset is None else arrival - stamp - self.offset
         # Without this creep, a slow clock would use up the slack in an hour.
         creep, self._last_arrival = DRIFT * (arrival - self._last_arrival), arrival
-        time = arrival - (0.0 if lateness >= JUMP else min(max(lateness - creep, 0.0), SLACK))
+        time = arrival - (0.0 if lateness >= JUMP else min(max(lateness - creep, 0.0), self._slack))
         self.offset = time - stamp
         return time
+
+
+class SoundClock:
+    """Keeps sound in step with the picture, unless the camera runs the two on unrelated clocks."""
+
+    def __init__(self, picture_clock: LiveClock) -> None:
+        self._picture_clock, self._own_clock = picture_clock, LiveClock(JUMP)  # bundles come late
+        self._next_stamp: float | None = None
+
+    def place(self, stamp: float | None, seconds: float, arrival: float) -> float | None:
+        """Of the AAC frames in one RTP packet only the first has a stamp. None is for sound before any."""
+        stamp = self._next_stamp if stamp is None else stamp
+        if stamp is None:
+            return None
+        self._next_stamp = stamp + seconds
+        time = stamp + (self._picture_clock.offset or 0.0)
+        return time if abs(time - arrival) <= JUMP else self._own_clock.place(stamp, arrival)
 
 
 class Backlog:

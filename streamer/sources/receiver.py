@@ -25,7 +25,7 @@ from streamer.settings import ShapeSettings
 from streamer.sources.decoding import Decoder
 from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
 from streamer.sources.live import LiveSource
-from streamer.sources.live_clock import JUMP, TICK, Backlog, LiveClock, in_ticks
+from streamer.sources.live_clock import TICK, Backlog, LiveClock, SoundClock, in_ticks
 
 PICTURE_SECONDS = 20  # the longest that a source may send data without a picture in it
 STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
@@ -90,7 +90,7 @@ class Receiver(LiveSource):
             raise Unavailable(f"{self.name} has no video that can be decoded")
         audio = next((track for track in container.streams.audio if track.codec_context), None)
         decoder, maker, clock, backlog = Decoder(video, is_live=True), FrameMaker(), LiveClock(), Backlog()
-        sound_clock, self._resampler = LiveClock(), None
+        sound_clock, self._resampler = SoundClock(clock), None
         for stream in container.streams:  # or HLS would download every rendition
             stream.discard = Discard.default if stream in (video, audio) else Discard.all
         comes_in_bursts = container.format.name == "hls"
@@ -104,7 +104,10 @@ class Receiver(LiveSource):
             if arrival > last_picture + PICTURE_SECONDS:
                 raise Unavailable(f"{self.name} sends no picture")
             if packet.stream is audio and self.retries.is_up:
-                yield from (_timed(sound, arrival, clock, sound_clock) for sound in self._heard(packet))
+                for sound in self._heard(packet):
+                    start = sound_clock.place(sound.time, sound.samples / sound.sample_rate, arrival)
+                    if start is not None:
+                        yield Sound(sound.to_ndarray(), in_ticks(start))
             if packet.stream is not video:
                 continue
             sent = None if packet.dts is None else float(packet.dts * packet.time_base)
@@ -161,12 +164,3 @@ def _format_of(frame: Frame, decoded: Decoded, decoder: Decoder) -> VideoFormat:
         orientation_of(decoded.picture),
         is_matrix_assumed(decoded.picture),
     )
-
-
-def _timed(sound: av.AudioFrame, arrival: float, picture_clock: LiveClock, own_clock: LiveClock) -> Sound:
-    """In step with the picture, unless the camera runs the two on unrelated clocks."""
-    stamp = arrival if sound.time is None else sound.time
-    time = stamp + (picture_clock.offset or 0.0)
-    if abs(time - arrival) > JUMP:
-        time = own_clock.place(stamp, arrival)
-    return Sound(sound.to_ndarray(), in_ticks(time))

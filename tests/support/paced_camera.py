@@ -1,6 +1,6 @@
 """A stand-in for a network camera, as a process of its own so that it can be frozen and killed.
 
-    python paced_camera.py URL WIDTH HEIGHT [SOUND_CODEC [BUNDLING]]
+    python paced_camera.py URL WIDTH HEIGHT [SOUND_CODEC]
 
 Its dark frames spell their number. Every second the lower half flashes, and there is a beep.
 """
@@ -45,12 +45,9 @@ def beep(index, rate):
     return sound
 
 
-def publish(url, size, sound_codec=None, bundling="0"):
-    """`bundling` is the microseconds of AAC that may share a packet: 700000 in the ffmpeg command."""
+def publish(url, size, sound_codec=None):
     muxer = "flv" if url.startswith("rtmp") else "rtsp"
-    with av.open(
-        url, "w", muxer, container_options={"rtsp_transport": "tcp", "max_delay": bundling}
-    ) as output:
+    with av.open(url, "w", muxer, container_options={"rtsp_transport": "tcp"}) as output:
         video = output.add_stream("libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"})
         video.width, video.height = size
         rate = 48000 if sound_codec == "aac" else 8000

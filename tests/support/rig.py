@@ -110,7 +110,7 @@ class Server(Process):
             "authInternalUsers": [
                 {"user": "cam", "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
             ],
-            "paths": {"all_others": None, "exact": {"useAbsoluteTimestamp": True}},
+            "paths": {"all_others": None},
         }
         path = folder / f"server-{self.ports['rtsp']}.yml"
         path.write_text(yaml.safe_dump(config))
@@ -130,12 +130,10 @@ class Server(Process):
 
 
 class Camera(Process):
-    def __init__(self, server, path="in", size=SIZE, sound=None, bundling=None):
+    def __init__(self, server, path="in", size=SIZE, sound=None):
         self._server, self._announcement = server, f"is publishing to path '{path}'"
         script = str(Path(__file__).with_name("paced_camera.py"))
-        super().__init__(
-            [sys.executable, script, server.url(path), *map(str, size), *filter(None, [sound, bundling])]
-        )
+        super().__init__([sys.executable, script, server.url(path), *map(str, size), *filter(None, [sound])])
 
     def start(self):
         before = self._server.log.read_text().count(self._announcement)

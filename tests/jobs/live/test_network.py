@@ -28,6 +28,7 @@ from tests.support.rig import (
     SIZE,
     Camera,
     Job,
+    Process,
     Server,
     Viewer,
     eventually,
@@ -43,10 +44,8 @@ pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "po
 SYNC_ERROR = 0.2
 
 
-def beep_delays(path):
-    """For each flash, the seconds until the nearest start of a beep."""
-    frames = pictures(path)
-    flashes = [now.time for last, now in itertools.pairwise(frames) if is_flash(now) > is_flash(last)]
+def beeps(path):
+    """When each begins."""
     with av.open(path) as file:
         loud = np.concatenate(
             [
@@ -54,8 +53,14 @@ def beep_delays(path):
                 for chunk in file.decode(audio=0)
             ]
         )
-    beeps = loud[np.diff(loud, prepend=-1) > 0.3]
-    return np.array([min(beeps - flash, key=abs) for flash in flashes])
+    return loud[np.diff(loud, prepend=-1) > 0.1]
+
+
+def beep_delays(path):
+    """For each flash, the seconds until the nearest start of a beep."""
+    frames, starts = pictures(path), beeps(path)
+    flashes = [now.time for last, now in itertools.pairwise(frames) if is_flash(now) > is_flash(last)]
+    return np.array([min(starts - flash, key=abs) for flash in flashes])
 
 
 def test_outputs_stay_up_while_the_camera_is_away_and_keep_their_size_when_it_returns(server, kept):
@@ -154,16 +159,23 @@ def test_sound_stays_with_the_picture_through_publishing_and_recording(server, k
 
 
 def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(server, kept):
-    kept(Camera(server, "exact", sound="aac", bundling="700000"))
-    first = kept(Job(server.url("exact"), server.url("out"), also="first.mkv", wait=True))
-    first.gets_more(FPS)
+    flash = f"color=s=160x96:r={FPS},geq=lum='24+46*lt(mod(T,1),0.2)':cb=128:cr=128[out0]"
+    beep = "aevalsrc='sin(6283*t)/2*lt(mod(t,1),0.2)':s=48000[out1]"
+    sending = (
+        "-c:v libx264 -tune zerolatency -g 10 -pix_fmt yuv420p -c:a aac -muxdelay 0.7 -rtsp_transport tcp"
+    )
+    reading = "-re", "-f", "lavfi", "-i", f"{flash};{beep}"
+    kept(Process([program("ffmpeg"), *reading, *sending.split(), "-f", "rtsp", server.url("in")]))
+    first = kept(Job(server.url("in"), server.url("out"), also="first.mkv", wait=True))
+    first.gets_more(2 * FPS)
     # Each reader is told anew how sound and picture relate, by how they were reaching the server just then.
-    readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(3)]
-    readers[-1].gets_more(4 * FPS)
+    readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(2)]
+    readers[-1].gets_more(3 * FPS)
     for job in (*readers, first):
         job.finish()
-    assert abs(np.median(beep_delays("first.mkv"))) < 0.1
-    assert max(abs(np.median(beep_delays(f"{n}.mkv"))) for n in range(3)) < SYNC_ERROR
+    assert np.diff(beeps("first.mkv"))[1:] == pytest.approx(1, abs=0.1)  # none is in pieces
+    recorded, *read = (np.median(beep_delays(f"{name}.mkv") % 1) for name in ("first", 0, 1))
+    assert abs((np.array(read) - recorded + 0.5) % 1 - 0.5).max() < SYNC_ERROR
 
 
 @pytest.mark.parametrize("protocol", ["rtmp", "hls", "udp"])

@@ -7,7 +7,7 @@ from streamer.errors import Rejected, Unavailable, UsageError
 from streamer.jobs.live.throttle import Throttle
 from streamer.media.address import Address
 from streamer.media.retries import Retries
-from streamer.sources.live_clock import MOST_BACKLOG, SLACK, Backlog, LiveClock
+from streamer.sources.live_clock import MOST_BACKLOG, SLACK, Backlog, LiveClock, SoundClock
 
 
 def placed(stamps, arrivals):
@@ -31,6 +31,21 @@ def test_a_wrong_clock_never_drifts_from_ours(speed, most):
 def test_a_clock_that_is_reset_leaves_no_mark(jump):
     arrivals = 100 + np.arange(20) / 10
     assert placed(arrivals + jump * (arrivals > 101), arrivals) == pytest.approx(arrivals)
+
+
+@pytest.mark.parametrize("zero", [0, 5000], ids=["one clock", "unrelated clocks"])
+def test_bundled_sound_stays_whole_and_in_step(zero):
+    picture_clock = LiveClock()
+    picture_clock.place(0, arrival=100)
+    clock, length, bundle = SoundClock(picture_clock), 0.02, 35
+    assert clock.place(None, length, 100) is None
+    starts = [
+        clock.place(
+            None if n % bundle else zero + n * length, length, 100 + (n // bundle + 1) * bundle * length
+        )
+        for n in range(4 * bundle)
+    ]
+    assert starts[bundle:] == pytest.approx(100 + np.arange(bundle, 4 * bundle) * length, abs=0.025)
 
 
 @pytest.mark.parametrize(("cost", "skips"), [(0.03, False), (0.1, True)])
