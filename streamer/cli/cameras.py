@@ -11,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> bool:
-    from streamer.sources.cameras import BACKEND, V4L2, list_cameras
+    from streamer.sources.camera_drivers import BACKEND, V4L2, list_cameras
 
-    devices = list_cameras()
+    devices = list_cameras(BACKEND)
     if not devices:
         raise StreamerError(f"no camera was found: plug one in, or {BACKEND.permission}")
     for device in devices:

@@ -1,85 +1,39 @@
-"""Finds and opens cameras: all that differs between Linux, macOS and Windows."""
+"""Opens a camera in the best mode that it has."""
 
 import errno
 import logging
-import re
-import sys
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import av
 from av.container import Flags, InputContainer
-from av.device import enumerate_input_devices
 
 from streamer.errors import Rejected, StreamerError, Unavailable
+from streamer.media.frame import BT601
 from streamer.media.libav import next_packet
 from streamer.settings import Settings
+from streamer.sources.camera_drivers import (
+    AVFOUNDATION,
+    BACKEND,
+    V4L2,
+    Device,
+    Options,
+    avfoundation_modes,
+    list_cameras,
+)
 
 log = logging.getLogger("streamer")
 
-USUAL_SIZE, USUAL_FPS = "1280x720", 30.0
+USUAL_SIZE, USUAL_FPS = (1280, 720), 30.0
 NEARLY = 0.95  # 29.97 will do for 30
 OPEN_SECONDS = 8  # for the first picture, which FFmpeg awaits in a busy loop
 
 
-@dataclass(frozen=True)
-class Backend:
-    format: str
-    url: str  # with a place for the device's path
-    variants: tuple[dict[str, str], ...]  # options to try, the likeliest to reach full rate first
-    permission: str  # how a user grants it
-
-
-# Uncompressed HD often does not fit through USB at full rate. DirectShow finds the compressed mode itself.
-V4L2 = Backend(
-    "v4l2", "{path}", ({"input_format": "mjpeg"}, {}), "add your user to the group `video`, and log in again"
-)
-AVFOUNDATION = Backend(
-    "avfoundation",
-    "{path}:none",
-    ({"pixel_format": "nv12"},),
-    "allow your terminal in System Settings > Privacy & Security > Camera",
-)
-DSHOW = Backend(
-    "dshow",
-    "video={path}",
-    ({"rtbufsize": "32M"},),
-    "allow desktop apps in Settings > Privacy & security > Camera",
-)
-BACKEND = {"darwin": AVFOUNDATION, "win32": DSHOW}.get(sys.platform, V4L2)
-
-
-@dataclass(frozen=True)
-class Device:
-    number: int
-    path: str
-    name: str
-
-
-def list_cameras() -> list[Device]:
-    found = []
-    with suppress(av.FFmpegError):  # as DirectShow answers when there are none
-        found = [
-            device
-            for device in enumerate_input_devices(BACKEND.format)
-            if "audio" not in device.media_types or "video" in device.media_types
-            if not device.description.startswith("Capture screen")
-        ]
-    devices = []
-    for position, device in enumerate(found):
-        node = re.fullmatch(r"/dev/video(\d+)", device.name)
-        devices.append(Device(int(node[1]) if node else position, device.name, device.description))
-    return sorted(devices, key=lambda device: device.number)
-
-
 class Camera:
     def __init__(self, settings: Settings) -> None:
-        self._wanted, self._fps = str(settings.camera), settings.fps
-        self._size = "{}x{}".format(*size) if (size := settings.size_for()) else None
+        self._wanted, self._size, self._fps = str(settings.camera), settings.size_for(), settings.fps
         self.name = f"camera {self._wanted}"
         self._device: Device | None = None
-        self._mode: dict[str, str] | None = None
+        self._mode: Options | None = None
 
     def check(self) -> None:
         self._find()
@@ -88,7 +42,7 @@ class Camera:
         self._url = BACKEND.url.format(path=self._find())
         if self._mode is not None:
             return self._open_in(self._mode)
-        container, self._mode = self._open_fastest()
+        container, self._mode = self._open_best()
         video = container.streams.video[0]
         granted = f"{video.width}x{video.height} at {_rate(container):.4g} fps, {video.codec_context.name}"
         log.info("%s grants %s", self.name, granted)
@@ -114,8 +68,7 @@ class Camera:
         if isinstance(error, PermissionError):
             return Rejected(f"{self.name} is forbidden: {BACKEND.permission}")
         # macOS and Windows have one error for everything.
-        mode = "try another --size or --fps, " if self._size or self._fps else ""
-        advice = f"{mode}close any program that is using it, or {BACKEND.permission}"
+        advice = f"close any program that is using it, or {BACKEND.permission}"
         return Unavailable(f"{self.name} does not start ({error.strerror}): {advice}")
 
     def _missing(self) -> Unavailable:
@@ -126,7 +79,7 @@ class Camera:
             path = f"/dev/video{self._wanted}" if self._wanted.isdecimal() else self._wanted
             if Path(path).is_char_device():
                 return path
-        devices, known = list_cameras(), self._device
+        devices, known = list_cameras(BACKEND), self._device
         if known is None:
             found = [each for each in devices if self._wanted in (str(each.number), each.path, each.name)]
         else:  # numbers shift as cameras come and go, and on macOS they are the only path there is
@@ -137,18 +90,28 @@ class Camera:
         self._device = found[0]
         return found[0].path
 
-    def _modes(self) -> list[dict[str, str]]:
+    def _modes(self, size: tuple[int, int] | None, fps: float | None) -> list[Options]:
         """Linux grants the nearest mode. The others refuse any that they lack, so the defaults give way."""
-        size, rate = {"video_size": self._size or USUAL_SIZE}, {"framerate": f"{self._fps or USUAL_FPS:g}"}
-        asked = [size | rate, *[rate] * (not self._size), *[size] * (not self._fps)]
-        if not (self._size or self._fps):
-            asked.append({})
-        return [mode | variant for mode in asked for variant in BACKEND.variants]
+        if BACKEND is AVFOUNDATION and (offered := avfoundation_modes(self._url)):
+            width, height, rate = min(offered, key=lambda mode: _distance(mode, size, fps))
+            return [{"video_size": f"{width}x{height}", "framerate": str(rate)}]
+        sized = {"video_size": "{}x{}".format(*size or USUAL_SIZE)}
+        paced = {"framerate": f"{fps or USUAL_FPS:g}"}
+        return [sized | paced, *[paced] * (not size), *[sized] * (not fps), *[{}] * (not (size or fps))]
 
-    def _open_fastest(self) -> tuple[InputContainer, dict[str, str]]:
+    def _open_best(self) -> tuple[InputContainer, Options]:
+        """If it lacks what the user asked for, the frames of another mode are brought to that."""
+        try:
+            return self._open_fastest(self._modes(self._size, self._fps))
+        except av.FFmpegError as error:
+            if not (self._size or self._fps) or isinstance(error, av.ExitError):
+                raise
+        return self._open_fastest(self._modes(None, None))
+
+    def _open_fastest(self, modes: list[Options]) -> tuple[InputContainer, Options]:
         """The first mode that reaches the rate, or else the one that comes nearest."""
-        slow: list[tuple[float, dict[str, str]]] = []
-        for mode in self._modes():
+        slow: list[tuple[float, Options]] = []
+        for mode in (mode | variant for mode in modes for variant in BACKEND.variants):
             try:
                 container = self._open_in(mode)
             except av.FFmpegError as error:
@@ -163,13 +126,28 @@ class Camera:
         _, mode = max(slow, key=lambda tried: tried[0])
         return self._open_in(mode), mode
 
-    def _open_in(self, mode: dict[str, str]) -> InputContainer:
+    def _open_in(self, mode: Options) -> InputContainer:
         """Reads must not block: no timeout reaches one that is waiting inside a hung driver."""
         options = mode | {"fpsprobesize": "0", "fflags": f"+{Flags.non_block.value}"}  # it has no name there
         # Plain `options` also reach the decoder, which would take the size we asked for as the one granted.
-        return av.open(
+        container = av.open(
             self._url, "r", BACKEND.format, container_options=options, timeout=(OPEN_SECONDS, None)
         )
+        decoder = container.streams.video[0].codec_context
+        if BACKEND is V4L2 and decoder.name == "rawvideo":  # untagged, and at any size not BT.709
+            decoder.colorspace = BT601
+        return container
+
+
+def _distance(
+    mode: tuple[int, int, float], size: tuple[int, int] | None, fps: float | None
+) -> tuple[float, ...]:
+    """From what is wanted. A faster or larger mode will do, since frames can be thinned and shrunk."""
+    (width, height, rate), (wanted_width, wanted_height) = mode, size or USUAL_SIZE
+    slowness = max(NEARLY * (fps or USUAL_FPS) - rate, 0)
+    lack = max(wanted_width - width, 0) + max(wanted_height - height, 0)
+    is_other_shape = abs(width * wanted_height / (height * wanted_width) - 1) > 0.01
+    return *((lack, slowness) if size else (slowness, lack)), is_other_shape, width * height, rate
 
 
 def _rate(container: InputContainer) -> float:

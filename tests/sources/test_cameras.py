@@ -9,6 +9,7 @@ from contextlib import suppress
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -20,7 +21,9 @@ from PIL import Image
 
 import streamer
 from streamer.cli import main
-from streamer.sources import cameras
+from streamer.media.frame import BT601
+from streamer.sources import camera_drivers, cameras
+from streamer.sources.camera_drivers import AVFOUNDATION, DSHOW, V4L2
 from tests.support.clips import StandInEngine, pictures, times, write_clip
 from tests.support.paced_camera import paced, picture
 from tests.support.rig import SIZE, Job, eventually, shows_notice
@@ -64,14 +67,49 @@ class Driver:
         self.opened = None
         self._open = av.open
         monkeypatch.setattr(av, "open", self.open)
-        monkeypatch.setattr(cameras, "BACKEND", cameras.V4L2)
+        self._monkeypatch, self.size = monkeypatch, SIZE
+        self.modes = None  # each as width, height and top rate, for a driver that refuses the rest
         self.devices = [DeviceInfo("/dev/video70", "Porch", False, ["video"])]
-        monkeypatch.setattr(cameras, "enumerate_input_devices", lambda _: self.devices)
+        monkeypatch.setattr(camera_drivers, "enumerate_input_devices", self._enumerate)
+        self.becomes(V4L2)
+
+    def becomes(self, backend):
+        for module in (cameras, camera_drivers):
+            self._monkeypatch.setattr(module, "BACKEND", backend)
+        if backend is not V4L2:
+            self.modes = [(*SIZE, 30)]
+
+    def _enumerate(self, format):
+        if format == "dshow" and not any("audio" in device.media_types for device in self.devices):
+            av.error.err_check(-errno.EIO)
+        return self.devices
+
+    def _log_devices(self):
+        for device in self.devices:
+            named = f'  Alternative name "{device.name}"\n'
+            for piece in (f'"{device.description}"', f" ({device.media_types[0]}", ")", "\n", named):
+                av.logging.log(av.logging.INFO, "dshow", piece)
+        av.error.err_check(-errno.EIO)
+
+    def _choose_mode(self, format, asked):
+        rate = asked.get("framerate", 29.97 if format == "avfoundation" else None)
+        for width, height, top in self.modes:
+            size = f"{width}x{height}"
+            if asked.get("video_size", size) == size and abs(float(rate or top) - top) < 0.01:
+                self.size, self.rates = (width, height), {"rawvideo": round(top)}
+                return
+        for width, height, top in self.modes * (format == "avfoundation"):
+            av.logging.log(av.logging.ERROR, format, f"  {width}x{height}@[{1:f} {top:f}]fps\n")
+        av.error.err_check(-errno.EIO)
 
     def open(self, url, mode="r", format=None, options=None, container_options=None, **others):
         if format not in ("v4l2", "avfoundation", "dshow"):
             return self._open(url, mode, format, options, container_options, **others)
         asked = (options or {}) | (container_options or {})
+        if "list_devices" in asked:
+            self._log_devices()
+        if self.modes:
+            self._choose_mode(format, asked)
         self.asked.append((url, asked))
         codec = asked.get("input_format", "rawvideo")
         if self.opened:
@@ -91,12 +129,12 @@ class Driver:
             io.FileIO(pipe, "w") as file,
             self._open(file, "w", "nut") as output,
         ):
-            stream = output.add_stream(codec, rate, width=SIZE[0], height=SIZE[1], thread_count=1)
+            stream = output.add_stream(codec, rate, width=self.size[0], height=self.size[1], thread_count=1)
             stream.pix_fmt = "yuvj422p" if codec == "mjpeg" else "yuyv422"
             for index in paced(self.real_fps or rate):
                 if self.error:
                     return
-                frame = picture(index, SIZE)
+                frame = picture(index, self.size)
                 frame.time_base = Fraction(1, rate)
                 output.mux(stream.encode(frame))
 
@@ -142,25 +180,63 @@ def test_a_camera_that_cannot_be_had_gets_advice(driver, stand_in, camera, error
     ("backend", "devices", "url"),
     [
         (
-            cameras.AVFOUNDATION,
+            AVFOUNDATION,
             [("0", "Microphone", "audio"), ("0", "Desk", "video"), ("1", "Capture screen 0", "video")],
             "0:none",
         ),
-        (cameras.DSHOW, [("@cm_1", "Microphone", "audio"), ("@pnp_2", "Desk", "video")], "video=@pnp_2"),
+        (DSHOW, [("@cm_1", "Microphone", "audio"), ("@pnp_2", "Desk", "video")], "video=@pnp_2"),
+        (DSHOW, [("@pnp_2", "Desk", "video")], "video=@pnp_2"),
     ],
 )
-def test_numbers_count_only_cameras(driver, kept, monkeypatch, capsys, backend, devices, url):
-    monkeypatch.setattr(cameras, "BACKEND", backend)
-    driver.rates = {"rawvideo": 30}
+def test_numbers_count_only_cameras(driver, kept, capsys, backend, devices, url):
+    driver.becomes(backend)
     driver.devices = [DeviceInfo(path, name, False, [kind]) for path, name, kind in devices]
     assert main(["cameras"]) == 0 and capsys.readouterr().out == "0  Desk\n"
     kept(Job(None, "out.mp4", camera=0)).gets_more(1)
     assert driver.asked[0][0] == url
 
 
-def test_a_mac_finds_its_camera_again_under_another_number(driver, kept, monkeypatch):
-    monkeypatch.setattr(cameras, "BACKEND", cameras.AVFOUNDATION)
-    driver.rates, driver.devices = {"rawvideo": 30}, [DeviceInfo("0", "Desk", False, ["video"])]
+@pytest.mark.parametrize(
+    ("backend", "modes", "settings", "chosen", "recorded"),
+    [
+        (AVFOUNDATION, [(160, 90, 25)], {}, (160, 90, 25), (160, 90)),
+        (AVFOUNDATION, [(160, 90, 59.94), (320, 180, 5)], {}, (160, 90, 60), (160, 90)),
+        (AVFOUNDATION, [(160, 90, 50), (160, 90, 25)], {"fps": 10}, (160, 90, 25), (160, 90)),
+        (
+            AVFOUNDATION,
+            [(64, 36, 30), (128, 96, 30), (160, 90, 30)],
+            {"size": "54p"},
+            (160, 90, 30),
+            (96, 54),
+        ),
+        (DSHOW, [(160, 90, 25)], {"size": "54p", "fps": 10}, (160, 90, 25), (96, 54)),
+    ],
+)
+def test_a_driver_that_refuses_other_modes_is_given_one_of_its_own(
+    driver, kept, backend, modes, settings, chosen, recorded
+):
+    driver.becomes(backend)
+    driver.modes = modes
+    job = kept(Job(None, "out.mp4", camera="Porch", **settings))
+    job.gets_more(3)
+    job.finish()
+    first = pictures("out.mp4")[0]
+    assert (*driver.size, driver.rates["rawvideo"]) == chosen and (first.width, first.height) == recorded
+
+
+def test_raw_frames_of_a_linux_webcam_are_bt601_at_any_size(driver, kept):
+    driver.rates, driver.size, colours = {"rawvideo": 5}, (1280, 64), []
+    job = kept(
+        Job(None, "out.mp4", StandInEngine(on_frame=lambda frame: colours.append(frame.colour)), camera=70)
+    )
+    job.gets_more(1)
+    job.finish()
+    assert colours[0].matrix == pictures("out.mp4")[0].colorspace == BT601
+
+
+def test_a_mac_finds_its_camera_again_under_another_number(driver, kept):
+    driver.becomes(AVFOUNDATION)
+    driver.devices = [DeviceInfo("0", "Desk", False, ["video"])]
     job = kept(Job(None, "out.mp4", camera=0))
     job.gets_more(1)
     driver.devices = [DeviceInfo(str(n), name, False, ["video"]) for n, name in enumerate(["Phone", "Desk"])]
@@ -183,7 +259,7 @@ def test_an_unplugged_camera_is_waited_for(driver, kept):
 
 
 def test_a_driver_that_hangs_is_closed_and_opened_again(driver, kept, monkeypatch):
-    monkeypatch.setattr("streamer.sources.live.HUNG_SECONDS", 0.5)
+    monkeypatch.setattr("streamer.sources.receiver.HUNG_SECONDS", 0.5)
     job = kept(Job(None, "out.mp4", camera=70))
     job.gets_more(1)
     driver.opened.is_hung = True
@@ -217,7 +293,9 @@ def test_the_virtual_camera_gets_limited_range_frames_and_is_released(driver, ke
     sent, closed = [], []
 
     class Backend:
-        def __init__(self, *, width, height, fourcc, **_):
+        def __init__(self, *, width, height, fourcc, device, **_):
+            if device != "/dev/video9":
+                raise RuntimeError("No v4l2 loopback device found. Did you run 'modprobe v4l2loopback'?")
             assert (width, height, fourcc.to_bytes(4, "little")) == (*SIZE, b"I420")
 
         send = staticmethod(sent.append)
@@ -225,11 +303,13 @@ def test_the_virtual_camera_gets_limited_range_frames_and_is_released(driver, ke
         device = staticmethod(lambda: "a stand-in")
 
     monkeypatch.setattr("pyvirtualcam.camera.BACKENDS", {})
-    with pytest.raises(streamer.StreamerError, match="no driver"):
-        kept(Job(None, camera=70, virtual_camera=True)).ended()
-    eventually(lambda: not driver.opened)
-    pyvirtualcam.register_backend("stand-in", Backend)
-    job = kept(Job(None, camera=70, virtual_camera=True))
+    monkeypatch.setattr("streamer.sinks.virtual_camera.sys", SimpleNamespace(platform="linux"))
+    for reason in ("no driver", "Did you run 'modprobe"):
+        with pytest.raises(streamer.StreamerError, match=reason):
+            kept(Job(None, camera=70, virtual_camera=True)).ended()
+        eventually(lambda: not driver.opened)
+        pyvirtualcam.register_backend("stand-in", Backend)
+    job = kept(Job(None, camera=70, virtual_camera_device=9))
     eventually(lambda: len(sent) > 10)
     job.finish()
     planes = np.array(sent).reshape(len(sent), -1, SIZE[0])
