@@ -18,7 +18,7 @@ class Screen:
 
     def show(self, rgb: np.ndarray, caption: str) -> list[str]:
         """Returns the keys pressed since the last call. Closing the window counts as Q."""
-        is_visible = cv2.getWindowProperty(WINDOW, cv2.WND_PROP_VISIBLE) >= 1
+        is_visible = _is_visible()
         if self._was_visible and not is_visible:
             return ["q"]
         self._was_visible = is_visible
@@ -31,10 +31,18 @@ class Screen:
         return [chr(code).lower() for code in codes if code < 128]
 
 
+def _is_visible() -> bool:
+    try:
+        return cv2.getWindowProperty(WINDOW, cv2.WND_PROP_VISIBLE) >= 1
+    except cv2.error:  # as Qt's backend answers once the last window is closed
+        return False
+
+
 def _draw_caption(pixels: np.ndarray, caption: str) -> None:
-    scale = pixels.shape[1] / 1100
+    scale, lines = pixels.shape[1] / 1400, caption.splitlines()
     thickness = max(round(1.5 * scale), 1)
-    (_, height), _ = cv2.getTextSize(caption, FONT, scale, thickness)
-    pixels[-2 * height :] //= 3
-    corner = height // 2, len(pixels) - height * 2 // 3
-    cv2.putText(pixels, caption, corner, FONT, scale, (255, 255, 255), thickness, cv2.LINE_AA)
+    (_, height), _ = cv2.getTextSize(lines[0], FONT, scale, thickness)
+    pixels[-2 * height * len(lines) :] //= 3
+    for row, line in enumerate(reversed(lines)):
+        corner = height // 2, len(pixels) - height * 2 // 3 - 2 * height * row
+        cv2.putText(pixels, line, corner, FONT, scale, (255, 255, 255), thickness, cv2.LINE_AA)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+import pyperclip
 from av.video.reformatter import VideoReformatter
 
 from streamer.errors import StreamerError, Unavailable, UsageError, explain
@@ -23,15 +24,21 @@ from streamer.system.remote import Remote
 
 log = logging.getLogger("streamer")
 
-KEYS = "B before/after   + - strength   S snapshot   Q quit"
+KEYS = """\
+T strength   E exposure   V saturation   W warmth   and then + or -
+A white balance   R reset   C copy the command
+B before/after   S snapshot   Q quit"""
 VIEWS = ("after", "before | after", "before")
-STRENGTH_STEP = 0.1
+STEPS = {"t": ("strength", 0.1), "e": ("exposure", 0.25), "v": ("saturation", 0.1), "w": ("warmth", 0.1)}
 CAPTION_SECONDS = 4
 NO_DISPLAY = "there is no display for a window: give an output, such as out.mp4 or rtsp://host/path"
 
 
 class RunningJob(Protocol):
     controls: Controls
+
+    @property
+    def flags(self) -> str: ...
 
     def stop(self) -> None: ...
 
@@ -46,7 +53,8 @@ class Window(LiveSink):
         death = "cannot show a window: the display does not answer, or OpenCV lacks its libraries (libGL)"
         self._screen = Remote("streamer.sinks.screen:Screen", death)
         self._reformatter = VideoReformatter()
-        self._view = 0
+        self._view, self._first_controls = 0, job.controls
+        self._control, self._step = STEPS["t"]
 
     def open(self, feed: LiveFormat) -> None:
         self._fitter = Fitter(feed.video, keeps_orientation=False, keeps_pixel_aspect=False)
@@ -85,14 +93,41 @@ class Window(LiveSink):
         elif key in "b ":
             self._view = (self._view + 1) % len(VIEWS)
             self._say(VIEWS[self._view])
+        elif key in STEPS:
+            self._control, self._step = STEPS[key]
+            self._adjust(0)
         elif key in "+=-":
-            strength = self._job.controls.strength + (-STRENGTH_STEP if key == "-" else STRENGTH_STEP)
-            self._job.controls = self._job.controls.changed(strength=min(max(round(strength, 3), 0.0), 1.0))
-            self._say(f"strength {self._job.controls.strength:g}")
+            self._adjust(-self._step if key == "-" else self._step)
+        elif key == "a":
+            other = "off" if self._job.controls.white_balance == "auto" else "auto"
+            self._job.controls = self._job.controls.changed(white_balance=other)
+            self._say(f"white balance {other}")
+        elif key == "r":
+            self._job.controls = self._first_controls
+            self._say("reset")
+        elif key == "c":
+            self._copy_command()
         elif key == "s":
             self._snapshot(frame)
         elif key.isprintable():
             self._say(KEYS)
+
+    def _adjust(self, change: float) -> None:
+        limits = Controls.model_json_schema()["properties"][self._control]
+        value = round(getattr(self._job.controls, self._control) + change, 3) + 0.0  # never -0.0
+        value = min(max(value, limits["minimum"]), limits["maximum"])
+        self._job.controls = self._job.controls.changed(**{self._control: value})
+        self._say(f"{self._control} {value:g}")
+
+    def _copy_command(self) -> None:
+        command = f"streamer INPUT OUTPUT {self._job.flags}".strip()
+        log.info("these settings as a command: %s", command)
+        try:
+            pyperclip.copy(command)
+        except pyperclip.PyperclipException:  # Linux has no clipboard without xclip or wl-clipboard
+            self._say(f"no clipboard, so copy it from the terminal:\n{command}")
+        else:
+            self._say(f"copied\n{command}")
 
     def _snapshot(self, frame: LiveFrame) -> None:
         path = first_free(dated_names(Path("snapshot.png")))

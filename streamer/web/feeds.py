@@ -7,7 +7,6 @@ from typing import Any
 from aiohttp import web
 
 from streamer.jobs.live.monitor import FeedMonitor
-from streamer.web.command import picture_flags
 
 
 class Feeds:
@@ -31,8 +30,7 @@ def feed_of(request: web.Request) -> FeedMonitor:
 
 
 def describe(feed: FeedMonitor) -> dict[str, Any]:
-    controls = feed.job.controls
-    return asdict(feed.status) | controls.model_dump() | {"flags": picture_flags(feed.settings, controls)}
+    return asdict(feed.status) | feed.job.controls.model_dump() | {"flags": feed.job.flags}
 
 
 def adjust(feed: FeedMonitor, changes: Mapping[str, object]) -> None:

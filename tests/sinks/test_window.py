@@ -3,14 +3,17 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageGrab
+from Xlib.display import Display
+from Xlib.protocol.event import ClientMessage
 
 import streamer
-from tests.support.clips import LIFT, StandInEngine
+from tests.support.clips import LIFT, StandInEngine, write_clip
 from tests.support.rig import SECRET, SIZE, Camera, Job, Process, eventually, program
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(sys.platform != "linux", reason="needs X")]
@@ -83,9 +86,42 @@ def test_the_keys_compare_change_strength_save_and_quit(display, server, kept):
     assert job.ended().frames
 
 
-def test_a_display_that_does_not_answer_is_explained(display, server, kept):
-    kept(Camera(server))
+def played(kept, **settings):
+    write_clip("clip.mp4")
+    job = kept(Job("clip.mp4", window=True, loop=True, **settings))
+    window = eventually(lambda: xdotool("search", "--onlyvisible", "--name", "streamer: clip.mp4"))
+    xdotool("windowfocus", "--sync", window)
+    return job, window
+
+
+def test_the_keys_set_each_control_and_copy_the_command(display, kept, monkeypatch):
+    copied = []
+    monkeypatch.setattr("pyperclip.copy", copied.append)
+    job, _ = played(kept, mirror=True, saturation=1.95)
+    for key in "e", "plus", "plus", "v", "plus", "plus", "w", "minus", "a", "c", "r", "c":
+        xdotool("key", key)
+        job.gets_more(4)
+    eventually(lambda: len(copied) == 2)
+    assert copied == [
+        "streamer INPUT OUTPUT --exposure 0.5 --saturation 2.0 --warmth -0.1 --white-balance off --mirror",
+        "streamer INPUT OUTPUT --saturation 1.95 --mirror",
+    ]
+
+
+def test_closing_the_window_ends_the_job(display, kept):
+    job, window = played(kept)
+    job.gets_more()
+    with closing(Display()) as server:  # what a window manager sends for its button
+        target = server.create_resource_object("window", int(window))
+        kind, request = server.get_atom("WM_PROTOCOLS"), server.get_atom("WM_DELETE_WINDOW")
+        target.send_event(ClientMessage(window=target, client_type=kind, data=(32, [request, 0, 0, 0, 0])))
+        server.sync()
+    assert job.ended().outputs[0].failures == 0
+
+
+def test_a_display_that_does_not_answer_is_explained(display, kept):
+    write_clip("clip.mp4")
     display.process.terminate()
     display.process.wait()
     with pytest.raises(streamer.StreamerError, match="cannot show a window"):
-        kept(Job(server.url("in"))).ended()
+        kept(Job("clip.mp4", loop=True)).ended()

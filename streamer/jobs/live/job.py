@@ -26,6 +26,7 @@ from streamer.media.frame import Frame
 from streamer.media.processor import Processor
 from streamer.media.shaping import SideBySide
 from streamer.settings import Settings, WebSettings
+from streamer.settings.command import picture_flags
 from streamer.sinks.virtual_camera import VirtualCamera
 from streamer.sinks.window import Window
 from streamer.sources.live import LiveSource
@@ -85,7 +86,11 @@ class LiveJob:
         self._broadcast = Broadcast(self._source, self._outputs + previews, settings.compare)
         self._stats, self._patience = PipelineStats(), 1.0
         if self.monitor:
-            self.monitor.attach(self, settings)
+            self.monitor.attach(self)
+
+    @property
+    def flags(self) -> str:
+        return picture_flags(self._settings, self.controls)
 
     def prepare(self) -> "Engine":
         """Try the source, so that a mistake is reported at once, and then load the network."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from streamer.jobs.summary import LiveSummary
-from streamer.settings import Controls, Settings
+from streamer.settings import Controls
 from streamer.sinks.preview import Preview
 from streamer.sinks.window import RunningJob
 
@@ -35,7 +35,6 @@ class Status:
 
 class FeedMonitor:
     job: RunningJob
-    settings: Settings
     first_controls: Controls | None = None  # as the user's command or file set them
 
     def __init__(self, name: str) -> None:
@@ -45,8 +44,7 @@ class FeedMonitor:
         self._reported = 0.0
         self._failure: str | None = None
 
-    def attach(self, job: RunningJob, settings: Settings) -> None:
-        self.settings = settings
+    def attach(self, job: RunningJob) -> None:
         self.job, self.first_controls = job, self.first_controls or job.controls
 
     def end(self) -> None:
