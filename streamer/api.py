@@ -1,7 +1,7 @@
 """Whole jobs, for Python and for the command line: it chooses the job that suits the input."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,9 @@ from streamer.errors import StreamerError, explain
 from streamer.jobs.display import Display
 from streamer.jobs.files import run_files
 from streamer.jobs.live.ends import is_live
-from streamer.jobs.live.feeds_file import read_feeds
 from streamer.jobs.live.job import LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
-from streamer.jobs.live.supervisor import SupervisedFeed, Supervisor
+from streamer.jobs.live.supervisor import Supervisor
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
 from streamer.settings import Settings, WebSettings
 
@@ -58,15 +57,25 @@ def run(
             return job.run(engine, lambda summary: show(summary.status))
 
 
-def serve(feeds: Path, settings: WebSettings, display: Display) -> list[SupervisedFeed]:
+def serve(
+    feeds: Path, settings: WebSettings, display: Display, is_to_reload: Callable[[], bool]
+) -> Supervisor:
     """Run the feeds that a YAML file names, with their page, until Ctrl-C or the end of them all."""
-    supervisor = Supervisor(read_feeds(feeds))
+    supervisor = Supervisor(feeds)
     with web_page(supervisor.monitors, settings):
         with display.loading():
             supervisor.prepare()
         with display.status() as show:
-            supervisor.run(lambda: show(supervisor.status))
-    return supervisor.feeds
+            supervisor.run(lambda: supervisor.reload() if is_to_reload() else show(supervisor.status))
+    return supervisor
+
+
+def check_feeds(feeds: Path, settings: WebSettings) -> list[str]:
+    """Raise what `serve` would, or describe each feed. It neither connects, listens nor writes."""
+    supervisor = Supervisor(feeds)
+    web_page(supervisor.monitors, settings)
+    supervisor.load(supervisor.feeds)
+    return [feed.description for feed in supervisor.feeds]
 
 
 def web_page(monitors: list[FeedMonitor], settings: WebSettings) -> AbstractContextManager[None]:

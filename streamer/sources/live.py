@@ -28,7 +28,6 @@ class LiveSource:
 
     def check(self) -> None:
         """Raise if it is plain that `read` would."""
-        raise NotImplementedError
 
     def read(self) -> Generator[LiveFrame | Sound, None, None]:
         raise NotImplementedError

@@ -31,8 +31,6 @@ class Playback(LiveSource):
             raise UsageError(f"only a video can be played, and {path} is none: give it an OUTPUT instead")
         self._path, self._loops, (self._start, _) = path, settings.loop, settings.part
         self._zero: Fraction | None = None  # when this pass through the file began
-
-    def check(self) -> None:
         with closing(VideoFile(self._path, self._start)) as file:
             Shaper(self._shape, file.format)
 

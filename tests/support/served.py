@@ -14,7 +14,6 @@ import yaml
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamer.jobs.live.feeds_file import read_feeds
 from streamer.jobs.live.supervisor import Supervisor
 from streamer.web.server import WebServer
 from tests.support.clips import StandInEngine
@@ -81,7 +80,7 @@ class Client:
 class Served(Client):
     def __init__(self, feeds, engines=None, port=None, token=""):
         super().__init__(port or free_ports(1)[0], token)
-        self.supervisor = Supervisor(read_feeds(feeds_file(**feeds)))
+        self.supervisor = Supervisor(feeds_file(**feeds))
         self.monitors = {monitor.name: monitor for monitor in self.supervisor.monitors}
         for feed in self.supervisor.feeds:
             feed.engine = (engines or {}).get(feed.monitor.name) or StandInEngine(strength=1)

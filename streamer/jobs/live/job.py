@@ -89,6 +89,13 @@ class LiveJob:
             self.monitor.attach(self)
 
     @property
+    def description(self) -> str:
+        """Where its picture comes from and goes to. It holds no password."""
+        sinks = [output.sink.name for output in self._outputs] + ["the page"] * bool(self.monitor)
+        pruning = f"; recordings {self._settings.retention} are deleted" * bool(self._settings.keep)
+        return f"{self._source.name} to {', '.join(sinks)}{pruning}"
+
+    @property
     def flags(self) -> str:
         return picture_flags(self._settings, self.controls)
 

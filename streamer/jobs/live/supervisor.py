@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.live.ends import place_of
-from streamer.jobs.live.feeds_file import FeedRequest
+from streamer.jobs.live.feeds_file import FeedRequest, read_feeds
 from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.throttle import Peers
 from streamer.jobs.worker import load_engine
 from streamer.media.address import is_address
-from streamer.settings import Settings
+from streamer.settings import Controls
 from streamer.system.files import Inputs
 from streamer.text import counted
 
@@ -28,13 +28,14 @@ RESTART_SECONDS = 30
 
 
 class Supervisor:
-    """Making one checks the request and touches nothing."""
+    """Runs the feeds that a file names. Making one checks that file and touches nothing."""
 
-    def __init__(self, requests: list[FeedRequest]) -> None:
-        peers = Peers()
-        self.feeds = [SupervisedFeed(request, peers) for request in requests]
-        self.monitors = [feed.monitor for feed in self.feeds]
-        _check_outputs(requests)
+    def __init__(self, path: Path) -> None:
+        self._path, self._peers = path, Peers()
+        self._engine: Engine | None = None
+        self._lost_earlier: set[str] = set()
+        self.feeds = self._read()
+        self.monitors = [feed.monitor for feed in self.feeds]  # the web server holds this very list
 
     @property
     def status(self) -> str:
@@ -42,32 +43,67 @@ class Supervisor:
         live, dropped = sum(each.state == "live" for each in statuses), sum(each.dropped for each in statuses)
         return f"{live} of {counted(len(statuses), 'feed')} live, {dropped} dropped"
 
-    def prepare(self) -> None:
+    @property
+    def lost_recordings(self) -> set[str]:
+        """The names of the feeds whose recording has a part missing."""
+        return self._lost_earlier | {feed.request.name for feed in self.feeds if feed.lost_recording}
+
+    def load(self, feeds: list["SupervisedFeed"]) -> None:
         """Loads the networks. No source is tried yet, since a dead one would hold up the rest."""
-        engine = None
-        for feed in self.feeds:
-            settings = feed.request.settings
+        for feed in feeds:
             with _blamed_on(feed.request):
-                engine = feed.engine = engine.sibling(settings) if engine else load_engine(settings)
-            engine.warm_up()
+                load = self._engine.sibling if self._engine else load_engine
+                self._engine = feed.engine = load(feed.request.settings)
+
+    def prepare(self) -> None:
+        self.load(self.feeds)
+        for feed in self.feeds:
+            feed.engine.warm_up()
 
     def stop(self) -> None:
         for feed in self.feeds:
             feed.stop()
 
-    def run(self, report: Callable[[], None] = lambda: None) -> None:
-        """Runs until `stop`, Ctrl-C or the end of every feed, and calls `report` twice a second."""
+    def run(self, tend: Callable[[], None] = lambda: None) -> None:
+        """Runs until `stop`, Ctrl-C or the end of every feed, and calls `tend` twice a second."""
         try:
             with suppress(KeyboardInterrupt):
                 for feed in self.feeds:
                     feed.start()
-                for feed in self.feeds:
-                    while not feed.ended.wait(REVIEW_SECONDS):
-                        report()
+                while running := [feed for feed in self.feeds if not feed.ended.is_set()]:
+                    running[0].ended.wait(REVIEW_SECONDS)
+                    tend()
         finally:
-            self.stop()
-            for feed in self.feeds:
-                feed.ended.wait()
+            _end(self.feeds)
+
+    def reload(self) -> None:
+        """From `tend`. Only new and changed feeds are started, and after a mistake none is."""
+        running = {feed.request.name: feed for feed in self.feeds}
+        try:
+            wanted = self._read(may_overwrite=False)
+            fresh = [feed for feed in wanted if not feed.is_like(running.get(feed.request.name))]
+            self.load(fresh)
+        except (StreamerError, OSError, MemoryError) as error:
+            log.error("%s; the feeds run on as they were", explain(error))
+            return
+        feeds = [feed if feed in fresh else running[feed.request.name] for feed in wanted]
+        retired = [feed for feed in self.feeds if feed not in feeds]
+        _end(retired)  # first, as they may hold a camera or an address that their successors need
+        self._lost_earlier, self.feeds = self.lost_recordings, feeds
+        self.monitors[:] = [feed.monitor for feed in feeds]
+        for feed, model in zip(feeds, wanted, strict=True):
+            if feed is model:
+                feed.start()
+            else:
+                feed.follow(model.request)
+        counts = len(feeds) - len(fresh), len(retired), len(fresh)
+        log.info("read %s again: %d kept, %d stopped, %d started", self._path, *counts)
+
+    def _read(self, may_overwrite: bool = True) -> list["SupervisedFeed"]:
+        requests = read_feeds(self._path)
+        feeds = [SupervisedFeed(request, self._peers, may_overwrite) for request in requests]
+        _check_outputs(requests)
+        return feeds
 
 
 class SupervisedFeed:
@@ -75,14 +111,30 @@ class SupervisedFeed:
 
     engine: "Engine"
 
-    def __init__(self, request: FeedRequest, peers: Peers) -> None:
+    def __init__(self, request: FeedRequest, peers: Peers, may_overwrite: bool) -> None:
+        """After the first job, `overwrite` would replace what an earlier one recorded."""
         self.request, self._peers = request, peers
         self.monitor = FeedMonitor(request.name)
         self.lost_recording = False
         self._stopping, self.ended = threading.Event(), threading.Event()
         self.ended.set()
         with _blamed_on(request):
-            self._job = self._new_job(request.settings)
+            self._job = self._new_job({} if may_overwrite else {"overwrite": False})
+
+    @property
+    def description(self) -> str:
+        return f"{self.request.name}: {self._job.description}"
+
+    def is_like(self, other: "SupervisedFeed | None") -> bool:
+        """In all but the controls, which need no new job."""
+        return other is not None and _essence(self.request) == _essence(other.request)
+
+    def follow(self, request: FeedRequest) -> None:
+        """Takes the controls that the file has changed, and leaves the rest as a viewer set them."""
+        before, self.request = self.request.settings.controls.model_dump(), request
+        controls = self.monitor.first_controls = request.settings.controls
+        changes = {name: value for name, value in controls if value != before[name]}
+        self._job.controls = self._job.controls.changed(**changes)
 
     def start(self) -> None:
         self.ended.clear()
@@ -92,7 +144,8 @@ class SupervisedFeed:
         self._stopping.set()
         self._job.stop()
 
-    def _new_job(self, settings: Settings) -> LiveJob:
+    def _new_job(self, changes: dict[str, object]) -> LiveJob:
+        settings = self.request.settings.model_copy(update=changes)
         return LiveJob(self.request.source, None, settings, monitor=self.monitor, peers=self._peers)
 
     def _run(self) -> None:
@@ -104,9 +157,8 @@ class SupervisedFeed:
 
     def _has_finished(self, is_first: bool) -> bool:
         try:
-            if not is_first:  # `overwrite` would now replace what the job before this one recorded
-                again = {"overwrite": False, **self._job.controls.model_dump()}
-                self._job = self._new_job(self.request.settings.model_copy(update=again))
+            if not is_first:
+                self._job = self._new_job({"overwrite": False, **self._job.controls.model_dump()})
             if not self._stopping.is_set():
                 summary = self._job.run(self.engine)
                 self.monitor.report(summary)
@@ -120,6 +172,17 @@ class SupervisedFeed:
             self.monitor.report_failure(reason)
             self.lost_recording |= self._job.is_recording
             return False
+
+
+def _end(feeds: list[SupervisedFeed]) -> None:
+    for feed in feeds:
+        feed.stop()
+    for feed in feeds:
+        feed.ended.wait()
+
+
+def _essence(request: FeedRequest) -> object:
+    return request.source, request.settings.model_dump(exclude=set(Controls.model_fields))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from streamer.enhancement import engine
 from streamer.jobs.live.feeds_file import read_feeds
 from streamer.jobs.live.supervisor import Supervisor
 from streamer.settings import PRESETS
-from tests.support.clips import contents
+from tests.support.clips import contents, write_clip
 from tests.support.rig import SECRET
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -62,7 +62,7 @@ def test_names_stay_as_typed():
 
 def test_the_example_is_accepted_and_is_no_preset(monkeypatch):
     monkeypatch.setenv("PORCH_PASSWORD", SECRET)
-    assert len(Supervisor(read_feeds(PRESETS / "feeds/example.yaml")).feeds) == 3
+    assert len(Supervisor(PRESETS / "feeds/example.yaml").feeds) == 3
     assert not any("feeds:" in path.read_text() for path in PRESETS.glob("*.yaml"))
 
 
@@ -71,7 +71,8 @@ def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch)
     monkeypatch.setattr(engine, "load_weights", lambda model: loaded.append(model) or load(model))
     monkeypatch.setattr(engine.Engine, "warm_up", lambda _: None)
     text = "defaults: {camera: 70}\nfeeds: {a: {strength: .2}, b: {model: fcanet}, c: {mode: native}}"
-    supervisor = Supervisor(read(text.encode()))
+    Path("feeds.yaml").write_text(text)
+    supervisor = Supervisor(Path("feeds.yaml"))
     supervisor.prepare()
     a, b, c = (feed.engine for feed in supervisor.feeds)
     assert loaded == ["dadnet", "fcanet"] and "fcanet" in b.description and "native" in c.description
@@ -153,6 +154,29 @@ def test_a_bad_command_is_refused_before_anything_listens(command, token, messag
     assert main(shlex.split(command)) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and SECRET not in line
+
+
+def test_check_describes_a_good_file_and_touches_nothing(capsys, monkeypatch):
+    for name in ("create_server", "create_connection"):
+        monkeypatch.setattr(socket, name, lambda *_, **__: pytest.fail("it used the network"))
+    monkeypatch.setattr("av.open", lambda *_, **__: pytest.fail("it opened a feed or a recording"))
+    Path("feeds.yaml").write_text(f"feeds:\n  a: {FEED}\n  b: {{camera: 70, outputs: '%F/b.mp4', keep: 7d}}")
+    assert main(["serve", "--check", "feeds.yaml"]) == 0 and len(list(Path().iterdir())) == 1
+    assert capsys.readouterr().out.splitlines() == [
+        "a: rtsp://127.0.0.1:9/in to the page",
+        "b: camera 70 to %F/b.mp4, the page; recordings older than 7 days are deleted",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("feed", "message"),
+    [("{camera: 70, model: lost.pt}", "unknown model"), ("{source: clip.mp4, crop: 500x500+0+0}", "outside")],
+)
+def test_check_finds_a_wrong_model_or_crop(feed, message, capsys):
+    write_clip("clip.mp4")
+    Path("feeds.yaml").write_text(f"feeds:\n  a: {feed}")
+    assert main(["serve", "--check", "feeds.yaml"]) == 2
+    assert "line 2: feed 'a'" in (said := capsys.readouterr().err) and message in said
 
 
 def test_a_port_in_use_is_named(capsys):
