@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+from binascii import crc_hqx
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import quote, unquote_to_bytes
@@ -31,6 +32,7 @@ class Address:
     scheme: str
     name: str  # fit to show
     url: str = field(repr=False)
+    identity: str  # tells a recorder's channels apart, by too few bits to give a key away
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -43,7 +45,8 @@ class Address:
         written = _for_rtmp if scheme.startswith("rtmp") else _escaped
         before, after = written(login, rest)
         url = f"{scheme}://{before}{'@' * bool(before)}{host}{after}"
-        return cls(scheme, f"{scheme}://{host}{_harmless(rest, scheme)}", url)
+        name = f"{scheme}://{host}{_harmless(rest, scheme)}"
+        return cls(scheme, name, url, f"{name} {crc_hqx(os.fsencode(rest), 0)}")
 
     def __str__(self) -> str:
         return self.name

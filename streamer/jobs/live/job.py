@@ -20,7 +20,7 @@ from streamer.jobs.live.throttle import Peers, Throttle
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import LiveSummary
 from streamer.jobs.worker import load_engine
-from streamer.media.address import is_address
+from streamer.media.address import Address, is_address
 from streamer.media.formats import LiveFrame
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor
@@ -72,7 +72,10 @@ class LiveJob:
         outputs = [*([] if destination is None else [destination]), *settings.also]
         check_outputs(source, outputs, settings, config)
         self._feed_name = monitor.name if monitor else self._source.name
-        sinks = [sink_for(output, settings, self._feed_name) for output in outputs]
+        identity = (
+            Address.parse(str(source)).identity if is_address(source) and not monitor else self._feed_name
+        )
+        sinks = [sink_for(output, settings, identity) for output in outputs]
         if settings.virtual_camera or settings.virtual_camera_device:
             sinks.append(VirtualCamera(settings.virtual_camera_device))
         self.monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor

@@ -195,6 +195,22 @@ def test_other_protocols_are_read(kept, here, protocol):
     assert ("with UDP" in server.log.read_text()) == (protocol == "udp")
 
 
+def test_a_job_prunes_its_own_recordings_and_not_those_of_another_channel(server, kept):
+    kept(Camera(server))
+
+    def record(channel, **settings):
+        job = kept(Job(f"{server.url('in')}?channel={channel}", "out.mp4", segment=60, **settings))
+        job.gets_more(1)
+        return Path(*job.finish().outputs[0].files)
+
+    other, own = record(2), record(1)
+    for path in (other, own):
+        os.utime(path, (0, 0))
+    newest = record(1, keep="1d")
+    eventually(lambda: not own.exists())
+    assert other.exists() and newest.exists()
+
+
 def test_rtmp_is_published_with_sound(kept, here):
     server = kept(Server(here, "rtmp"))
     kept(Camera(server, sound="pcm_mulaw"))
