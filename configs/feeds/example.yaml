@@ -9,13 +9,13 @@ feeds:
   garden:
     source: rtsp://192.168.1.21/live
 
-  # Also recorded, and published again. {NAME} stands for an environment variable.
+  # Also recorded for a week, and published again. {NAME} stands for an environment variable.
   porch:
     source: rtsp://admin:{PORCH_PASSWORD}@192.168.1.20/live
     outputs:
-      - porch.mp4
+      - "%Y-%m-%d/porch.mp4"
       - rtsp://127.0.0.1:8554/porch
-    segment: 10:00
+    keep: 7d
     strength: 0.8
 
   # A webcam on this machine.

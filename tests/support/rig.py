@@ -1,4 +1,4 @@
-"""Real servers, cameras and viewers on loopback, for the live tests and the endurance run."""
+"""Real servers, cameras and viewers on loopback, for the live tests and the benchmarks."""
 
 import os
 import shutil
