@@ -80,10 +80,9 @@ def measure(server, kind, count):
         time.sleep(SECONDS)
         frames, dropped, cpu, seconds = (now - then for now, then in zip(totals(), before, strict=True))
         memory = sum(each.memory_full_info().pss for each in family) / 1e6  # shared pages count once
-        print(
-            f"{count} x {kind}: {cpu / seconds:.2f} cores, {1000 * cpu / frames:.2f} ms a frame, "
-            f"{memory:.0f} MB, {dropped / (frames + dropped):.1%} dropped, patience {client.status('0').patience:g}"
-        )
+        cost = f"{cpu / seconds:.2f} cores, {1000 * cpu / frames:.2f} ms a frame, {memory:.0f} MB"
+        load = f"{dropped / (frames + dropped):.1%} dropped, patience {client.status('0').patience:g}"
+        print(f"{count} x {kind}: {cost}, {load}")
     finally:
         command.interrupt()
 
