@@ -1,4 +1,7 @@
-"""Makes dark video watchable. `enhance` does a whole job; `Enhancer` takes one array at a time."""
+"""Makes dark video watchable.
+
+`enhance` does a whole job, `frames` yields a source's enhanced frames, and `Enhancer` takes arrays.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,16 +9,20 @@ from typing import TYPE_CHECKING
 from streamer.errors import StreamerError, UsageError
 
 if TYPE_CHECKING:
-    from streamer.api import enhance
+    from streamer.api import enhance, frames
     from streamer.enhancer import Enhancer
 
-__all__ = ["Enhancer", "StreamerError", "UsageError", "enhance"]
+    __version__: str
+
+__all__ = ["Enhancer", "StreamerError", "UsageError", "__version__", "enhance", "frames"]
 
 # Imported on first use: `--help` must not wait for torch, and `Enhancer` must work without PyAV.
-_HOMES = {"Enhancer": "streamer.enhancer", "enhance": "streamer.api"}
+_HOMES = {"Enhancer": "streamer.enhancer", "enhance": "streamer.api", "frames": "streamer.api"}
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("streamer-lowlight")
     if name not in _HOMES:
         raise AttributeError(f"module 'streamer' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -1,24 +1,37 @@
 """Whole jobs, for Python and for the command line: it chooses the job that suits the input."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import av
 
-from streamer.errors import StreamerError, explain
-from streamer.jobs.display import Display
-from streamer.jobs.files import run_files
+from streamer.errors import StreamerError, UsageError, explain
+from streamer.jobs.display import Display, Progress
+from streamer.jobs.files import finished_download, local_input, run_files
+from streamer.jobs.frames import TimedFrame, file_frames, live_frames
 from streamer.jobs.live.ends import is_live
 from streamer.jobs.live.job import LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.supervisor import Supervisor
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
-from streamer.settings import Settings, WebSettings
+from streamer.media.address import is_address
+from streamer.settings import (
+    CameraSettings,
+    NetworkSettings,
+    PictureSettings,
+    Settings,
+    ShapeSettings,
+    WebSettings,
+)
 
 logging.getLogger("streamer").addHandler(logging.NullHandler())
+
+FOR_FRAMES = {"start", "duration", "loop", "wait"}.union(
+    *(group.model_fields for group in (PictureSettings, ShapeSettings, CameraSettings, NetworkSettings))
+)
 
 
 def enhance(
@@ -26,6 +39,7 @@ def enhance(
     destination: str | Path | None = None,
     *,
     config: str | Path | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> Summary | FolderSummary | LiveSummary:
     """Enhance a video, a picture, a folder, a feed or a camera. `settings` are the command line's options.
@@ -33,8 +47,45 @@ def enhance(
     Prints nothing: what is left out or damaged is logged to "streamer", and listed in the summary.
     Raises StreamerError, except for a bad file in a folder, which is listed in the summary's `failed`.
     A live job returns when its `duration` is over, its window is closed, or Ctrl-C is pressed.
+    `progress(source, frames, share)` is called now and then, with the share from 0 to 1, or None if it is
+    not known. An exception from it stops the job.
     """
-    return run(source, destination, Settings.load(config, **settings), config, Display())
+    return run(source, destination, Settings.load(config, **settings), config, Display(progress))
+
+
+def frames(
+    source: str | Path | int | None = None,
+    *,
+    channels: Literal["rgb", "bgr"] = "rgb",
+    config: str | Path | None = None,
+    **settings: Any,
+) -> Generator[TimedFrame, None, None]:
+    """The enhanced frames of a video, a feed or a numbered camera, each as `(pixels, time)`.
+
+    A file gives every frame. A live source gives its newest, and reconnects if it drops.
+    `settings` are the command line's options for the picture, its shape and the source.
+    """
+    if channels not in ("rgb", "bgr"):
+        raise UsageError(f"channels should be 'rgb' or 'bgr', not {channels!r}")
+    if isinstance(source, int):
+        source, settings = None, settings | {"camera": source}
+    if idle := sorted(settings.keys() & Settings.model_fields.keys() - FOR_FRAMES):
+        raise UsageError(f"{idle[0]!r} has no effect on frames: it is for `enhance`")
+    loaded = Settings.load(config, **settings)
+    is_file = source is not None and not (is_address(source) or loaded.camera is not None or loaded.loop)
+    path = local_input(source) if is_file and source is not None else None
+
+    def generate() -> Generator[TimedFrame, None, None]:
+        with _explained():
+            if path:
+                yield from file_frames(path, str(source), loaded, channels)
+            elif download := finished_download(source, loaded):
+                with closing(download), download.saved(None) as copy:
+                    yield from file_frames(copy, download.name, loaded, channels)
+            else:
+                yield from live_frames(source, loaded, channels)
+
+    return generate()
 
 
 def run(
@@ -46,6 +97,9 @@ def run(
 ) -> Summary | FolderSummary | LiveSummary:
     """`enhance`, with its settings loaded. `config` is named only so that it is not written over."""
     with _explained():
+        if destination and not is_address(destination) and (download := finished_download(source, settings)):
+            with closing(download), display.progress() as progress:
+                return run_files(download, destination, settings, config, progress)
         if not is_live(source, destination, settings):
             with display.progress() as progress:
                 return run_files(source, destination, settings, config, progress)
@@ -54,7 +108,13 @@ def run(
         with display.loading():
             engine = job.prepare()
         with display.status() as show, page:
-            return job.run(engine, lambda summary: show(summary.status))
+
+            def report(summary: LiveSummary) -> None:
+                show(summary.status)
+                share = settings.duration and min(summary.seconds / settings.duration, 1)
+                display.report(summary.source, summary.frames, share)
+
+            return job.run(engine, report)
 
 
 def serve(

@@ -18,6 +18,7 @@ def stand_in(monkeypatch):
     """Jobs run with this in place of the network. It starts at strength 0."""
     engine = StandInEngine()
     monkeypatch.setattr("streamer.jobs.worker.Worker.engine", engine)
+    monkeypatch.setattr("streamer.jobs.frames.load_engine", lambda settings: engine)
     monkeypatch.setattr("streamer.jobs.live.job.load_engine", lambda settings: engine)
     return engine
 

@@ -61,11 +61,11 @@ def progress_bar(quiet: bool) -> Iterator[Progress]:
         refresh_per_second=4,
     )
 
-    def show(path: Path, frames: int, share: float | None) -> None:
+    def show(path: Path | str, frames: int, share: float | None) -> None:
         if not bar.tasks or bar.tasks[0].fields["path"] != path:
             for finished in bar.task_ids:
                 bar.remove_task(finished)
-            bar.add_task(printable(path.name), total=None, path=path, speed="", since=None)
+            bar.add_task(printable(Path(path).name), total=None, path=path, speed="", since=None)
         task = bar.tasks[0]
         if not frames:
             return
@@ -106,6 +106,7 @@ def status_line(quiet: bool) -> Iterator[Callable[[str], None]]:
 
 class Terminal(Display):
     def __init__(self, quiet: bool) -> None:
+        super().__init__()
         self._quiet = quiet
 
     @contextmanager

@@ -26,12 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     commands = "".join(f"  {f'streamer {name} ...':<29}{purpose}\n" for name, purpose in COMMANDS.items())
     parser.usage, parser.description = "streamer INPUT [OUTPUT] [options]", EXAMPLES + commands
     add = parser.add_argument
-    add("source", metavar="INPUT", nargs="?", help="a video, a picture, a folder or an address")
+    add(
+        "source", metavar="INPUT", nargs="?", help="a video, a picture, a folder, an address, or - for a pipe"
+    )
     add(
         "destination",
         metavar="OUTPUT",
         nargs="?",
-        help="a file, whose suffix sets the format; a folder; or an address",
+        help="a file, whose suffix sets the format; a folder; an address; or - for a pipe",
     )
     add("--version", action="version", version=f"streamer {version('streamer-lowlight')}")
     add("--config", metavar="FILE|NAME", help="settings from a YAML file or a preset; flags win")

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-# Told now and then of the file in hand, its frames so far, and the share of it that is done, if known.
-Progress = Callable[[Path, int, float | None], None]
+# Told now and then of the file, folder or feed, its frames so far, and the share that is done, if known.
+Progress = Callable[[Path | str, int, float | None], None]
 
 
 class Display:
-    """This one shows nothing. A job enters each context for as long as that phase lasts."""
+    """This one only calls `progress`. A job enters each context for as long as that phase lasts."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.report: Progress = progress or (lambda source, frames, share: None)
 
     def loading(self) -> AbstractContextManager[None]:
         """A live job loads its network and compiles. It has written nothing yet."""
         return nullcontext()
 
     def progress(self) -> AbstractContextManager[Progress]:
-        return nullcontext(lambda path, frames, share: None)
+        return nullcontext(self.report)
 
     def status(self) -> AbstractContextManager[Callable[[str], None]]:
         return nullcontext(lambda line: None)

@@ -4,12 +4,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any
 
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor
+from streamer.system.threads import started
 
 QUEUED_FRAMES = 3
 QUEUED_ITEMS = 256
@@ -33,9 +36,9 @@ class PipelineStats:
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
+        since = time.perf_counter()
         yield
-        self.busy_seconds[stage] += time.perf_counter() - started
+        self.busy_seconds[stage] += time.perf_counter() - since
 
 
 class Channel:
@@ -111,11 +114,13 @@ def run_pipeline(
     write: Callable[[Item], None],
     report: Callable[[PipelineStats], None] = lambda stats: None,
     is_live: bool = False,
+    may_block: bool = False,
 ) -> PipelineStats:
     """Pass `items` through `processor` to `write`, and call `report` now and then on this thread.
 
     An error in any stage, or an interruption here, stops them all and is raised once they have ended.
     A live run drops the frames that it has no time for, and leaves a blocked stage to end by itself.
+    Where `items` `may_block`, as a pipe's do, the capture is left likewise.
     """
     captured, enhanced = Channel(is_live), Channel()
     stats = PipelineStats()
@@ -159,32 +164,29 @@ def run_pipeline(
         enhanced.close(discard=True)
         captured.close(discard=True)
 
-    def start(stage: Callable[[], None]) -> threading.Event:
-        # Not Thread.join: after Ctrl-C interrupts it, Python 3.11 takes a running thread for ended.
-        ended = threading.Event()
-
+    def start(stage: Callable[[], None], is_left: bool) -> tuple[Future[None], float | None]:
+        @wraps(stage)
         def guarded() -> None:
             try:
                 stage()
             except BaseException as error:
                 errors.append(error)
                 stop()
-            finally:
-                ended.set()
 
-        threading.Thread(target=guarded, name=stage.__name__, daemon=is_live).start()
-        return ended
+        return started(
+            guarded, is_left or threading.current_thread().daemon
+        ), LIVE_STOP_SECONDS if is_left else None
 
     endings = []
     try:
         for stage in (encode, enhance, capture):
-            endings.append(start(stage))
-        while not endings[0].wait(REPORT_SECONDS):
+            endings.append(start(stage, is_live or (may_block and stage is capture)))
+        while not wait([endings[0][0]], REPORT_SECONDS).done:
             report(stats)
     finally:
         stop()
-        for ended in endings:
-            ended.wait(LIVE_STOP_SECONDS if is_live else None)
+        for ended, seconds in endings:
+            wait([ended], seconds)
     if errors:
         raise errors[0]
     return stats

@@ -51,6 +51,8 @@ class FolderSummary:
     destination: str
     done: list[Summary] = field(default_factory=list)
     already_done: list[str] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)  # their outputs exist, with no record
+    earlier_results: list[str] = field(default_factory=list)
     not_media: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # each input's reason
     seconds: float = 0.0
@@ -62,6 +64,8 @@ class FolderSummary:
         others = {
             "of them from damaged input": sum(summary.damage is not None for summary in self.done),
             "already done": len(self.already_done),
+            "left unverified": len(self.unverified),
+            "skipped as earlier results": len(self.earlier_results),
             "skipped as not media": len(self.not_media),
             "failed": len(self.failed),
         }

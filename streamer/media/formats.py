@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from streamer.errors import StreamerError
-from streamer.media.frame import BT601, BT709, Colour, Frame
+from streamer.media.frame import BT601, BT709, RGB_COLOUR, Colour, Frame
 
 PQ, HLG = 16, 18  # the transfer codes of HDR, in ITU-T H.273
+TONE_MAPPING = "HDR (the picture is tone-mapped to standard range)"  # as an omission
 
 SOUND_RATE = 48_000
 SOUND_LAYOUTS = {1: "mono", 2: "stereo"}
@@ -26,12 +27,20 @@ PICTURE_FORMATS = {
     ".tif": "TIFF",
     ".tiff": "TIFF",
     ".bmp": "BMP",
+    ".avif": "AVIF",
+    ".heic": "HEIF",
+    ".heif": "HEIF",
+    ".hif": "HEIF",
 }
-# Reported as failures, so that a folder of them does not pass for done.
-UNREADABLE_PICTURE_SUFFIXES = {".avif", ".heic", ".heif"}
+# Known, so that they are not taken for videos. All but the last are cameras' raw files.
+UNREADABLE_PICTURE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2", ".jxl"}
 
 # What a source yields while it skips, so that the pipeline can stop it. Sinks ignore it.
 HEARTBEAT = object()
+
+
+def is_hdr(colour: Colour) -> bool:
+    return colour.transfer in (PQ, HLG)
 
 
 def is_picture(path: Path) -> bool:
@@ -95,6 +104,22 @@ class VideoFormat:
     pixel_aspect: Fraction = Fraction(1)
     orientation: Orientation = UPRIGHT
     is_matrix_assumed: bool = False
+    # What an encoder that can keep them is asked for.
+    source_bits: int = 8
+    chroma_steps: tuple[int, int] = (2, 2)
+    hdr_metadata: str = ""  # the mastering display and light levels, as x265 takes them
+
+    @classmethod
+    def of_picture(cls, width: int, height: int) -> Self:
+        return cls(width, height, RGB_COLOUR, Fraction(1), Fraction(1))
+
+
+@dataclass
+class SoundFlaws:
+    """What may keep a track of sound from being copied."""
+
+    changes_format: bool = False
+    has_gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,3 +157,5 @@ class Picture:
     exif: bytes = b""
     dpi: tuple[float, float] | None = None
     damage: str | None = None
+    xmp: bytes = b""
+    omissions: tuple[str, ...] = ()  # what its file had besides

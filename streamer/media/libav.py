@@ -24,6 +24,7 @@ ACCURATE = (
 SUBSAMPLINGS = {(2, 2): "420", (1, 2): "422", (1, 1): "444"}  # by `Frame.chroma_steps`
 UNTRUSTED = "certificate is not trusted (see --insecure)"
 DEPTHS = (8, 9, 10, 12, 14, 16)
+PIXEL_FORMAT = "yuv420p"  # the only one that plays everywhere
 
 
 def file_url(path: Path) -> str:
@@ -33,6 +34,17 @@ def file_url(path: Path) -> str:
 
 def planar_format(subsampling: str, bits: int) -> str:
     return f"yuv{subsampling}p" + (f"{bits}le" if bits > 8 else "")
+
+
+PLANAR = {planar_format(subsampling, bits) for subsampling in SUBSAMPLINGS.values() for bits in DEPTHS}
+
+
+def nearest_planar(pixel_format: av.VideoFormat) -> str:
+    """The planar YUV format that holds as much. Grey has no chroma to keep."""
+    steps = 2 // pixel_format.chroma_height(2), 2 // pixel_format.chroma_width(2)
+    subsampling = "420" if len(pixel_format.components) < 3 else SUBSAMPLINGS.get(steps, "444")
+    bits = min(pixel_format.components[0].bits, 16)
+    return planar_format(subsampling, min(depth for depth in DEPTHS if depth >= bits))
 
 
 def colour_range(colour: Colour) -> ColorRange:

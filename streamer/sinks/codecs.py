@@ -1,22 +1,34 @@
-"""Turns `codec`, `crf` and `preset` into an encoder and its options."""
+"""Turns the settings into an encoder, its pixel format and its options."""
 
 import os
 from fractions import Fraction
 from typing import TypeVar
 
 import av
-from av.codec.codec import UnknownCodecError
+from av.codec.codec import UnknownCodecError, find_best_pix_fmt_of_list
 
 from streamer.errors import UsageError
+from streamer.media.formats import VideoFormat, is_hdr
+from streamer.media.libav import DEPTHS, PIXEL_FORMAT, PLANAR, SUBSAMPLINGS, planar_format
 from streamer.settings import EncodingSettings
-from streamer.sinks.containers import Container
+from streamer.sinks.containers import RAW, Container
 
 AnyEncoding = TypeVar("AnyEncoding", bound=EncodingSettings)
 
 DEFAULT_CRF = {"libx264": 20, "libx265": 22, "libsvtav1": 30, "libvpx-vp9": 28}
 GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 22
 
-ENCODERS = {"h264": "libx264", "hevc": "libx265", "h265": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
+ENCODERS = {
+    "h264": "libx264",
+    "hevc": "libx265",
+    "h265": "libx265",
+    "av1": "libsvtav1",
+    "vp9": "libvpx-vp9",
+    "prores": "prores_aw",
+}
+RAW_PIXEL_FORMATS = {"rgb24", "bgr24", "rgba", "bgra", "rgb48le", "gray", "gray16le", "nv12", "yuyv422"}
+HDR_BITS = 10
+BUFFER_SECONDS = 2  # over which a bitrate is kept
 # x264's names, each with the number that means about the same to SVT-AV1 and to libvpx.
 PRESETS = {
     "ultrafast": (11, 8),
@@ -43,7 +55,9 @@ NO_DELAY = {
 
 
 def choose_encoder(settings: EncodingSettings, container: Container) -> av.Codec:
-    name = ENCODERS.get((settings.codec or "").lower(), settings.codec) or container.video_encoder
+    is_to_compress = container.video_encoder == RAW and container.video_codecs is None and _is_tuned(settings)
+    usual = "libx264" if is_to_compress else container.video_encoder
+    name = ENCODERS.get((settings.codec or "").lower(), settings.codec) or usual
     try:
         codec = av.Codec(name, "w")
     except UnknownCodecError:
@@ -56,9 +70,57 @@ def choose_encoder(settings: EncodingSettings, container: Container) -> av.Codec
     return codec
 
 
+def _is_tuned(settings: EncodingSettings) -> bool:
+    return (settings.crf, settings.preset, settings.bitrate) != (None, None, None)
+
+
+def choose_pixel_format(codec: av.Codec, settings: EncodingSettings, video: VideoFormat) -> str:
+    """H.264, and whatever the user did not choose, is there to play everywhere. Others keep what they can."""
+    offered = [each.name for each in codec.video_formats or ()] or sorted(PLANAR)
+    if settings.pix_fmt is not None:
+        chosen = _named_pixel_format(settings.pix_fmt, codec, offered)
+    else:
+        keeps = codec.name == RAW or (settings.codec is not None and codec.canonical_name != "h264")
+        bits = min(depth for depth in DEPTHS if depth >= video.source_bits) if keeps else 8
+        wanted = planar_format(
+            SUBSAMPLINGS[video.chroma_steps] if keeps else "420", HDR_BITS if is_hdr(video.colour) else bits
+        )
+        best, _ = find_best_pix_fmt_of_list([name for name in offered if name in PLANAR] or offered, wanted)
+        chosen = best.name if best else PIXEL_FORMAT
+    if is_hdr(video.colour) and (codec.name == RAW or av.VideoFormat(chosen).components[0].bits < HDR_BITS):
+        raise UsageError(
+            f"--hdr keep needs 10 bits and colour tags, which {codec.name} in {chosen} lacks: try --codec av1"
+        )
+    return chosen
+
+
+def _named_pixel_format(name: str, codec: av.Codec, offered: list[str]) -> str:
+    for spelling in (name.lower(), f"{name.lower()}le"):
+        if spelling in offered or (codec.name == RAW and spelling in RAW_PIXEL_FORMATS):
+            return spelling
+    usual = [each for each in offered if each in PLANAR] or offered
+    raise UsageError(f"{codec.name} has no pixel format {name!r}: give one of {', '.join(usual)}")
+
+
+def check_encoding(settings: EncodingSettings, container: Container) -> None:
+    """Refuse what would be wrong for any video."""
+    codec = choose_encoder(settings, container)
+    encoder_options(codec.name, settings, container)
+    choose_pixel_format(codec, settings, VideoFormat.of_picture(2, 2))
+
+
+def with_hdr_encoder(settings: AnyEncoding, container: Container) -> AnyEncoding:
+    usual = "av1" if container.muxer == "webm" else "hevc"
+    return (
+        settings
+        if container.video_codecs == {RAW}
+        else settings.model_copy(update={"codec": settings.codec or usual})
+    )
+
+
 def with_gpu_encoder(settings: AnyEncoding, container: Container, width: int, height: int) -> AnyEncoding:
     """With `accelerate`, NVENC stands in for x264 where it opens, unless the user chose how to encode."""
-    is_chosen = (settings.codec, settings.crf, settings.preset) != (None, None, None)
+    is_chosen = _is_tuned(settings) or settings.codec or settings.pix_fmt
     if settings.codec_gpu is None or is_chosen or container.video_encoder != "libx264":
         return settings
     try:
@@ -75,7 +137,24 @@ def with_gpu_encoder(settings: AnyEncoding, container: Container, width: int, he
 def encoder_options(
     encoder: str, settings: EncodingSettings, container: Container, is_live: bool = False
 ) -> dict[str, str]:
-    return _quality_options(encoder, settings, container) | (NO_DELAY.get(encoder, {}) if is_live else {})
+    options = _quality_options(encoder, settings, container) | (NO_DELAY.get(encoder, {}) if is_live else {})
+    return options if settings.bitrate is None else _at_bitrate(options, encoder, settings, is_live)
+
+
+def _at_bitrate(
+    options: dict[str, str], encoder: str, settings: EncodingSettings, is_live: bool
+) -> dict[str, str]:
+    """Alone, a bitrate is aimed at. Beside `crf` it is a ceiling."""
+    codec, rate = av.Codec(encoder, "w"), settings.bitrate or 0
+    if not codec.lossy or codec.canonical_name == "prores":
+        raise UsageError(f"{encoder} has no bitrate setting")
+    ceiling = {"maxrate": str(rate), "bufsize": str(rate * BUFFER_SECONDS)}
+    if settings.crf is not None:
+        return options | ({"b": str(rate)} if encoder == "libvpx-vp9" else ceiling)
+    aimed = {key: value for key, value in options.items() if key not in ("crf", "cq")} | {"b": str(rate)}
+    if encoder == "libsvtav1":  # which takes no ceiling beside an aim, and has only a constant rate when live
+        return aimed | ({"svtav1-params": "pred-struct=1:rc=2"} if is_live else {})
+    return aimed | ceiling
 
 
 def _quality_options(encoder: str, settings: EncodingSettings, container: Container) -> dict[str, str]:

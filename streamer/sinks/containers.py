@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamer.errors import UsageError
+from streamer.media.formats import is_picture
+from streamer.system.pipes import is_pipe
 
+RAW = "rawvideo"
 # In fragments while it is written, so that it plays whenever the job dies, and a plain MP4 once closed.
 _FRAGMENTS = {"movflags": "hybrid_fragmented+frag_keyframe+delay_moov"}
 _CLUSTERS = {"cluster_time_limit": "1000"}
@@ -21,6 +24,7 @@ class Container:
     video_codecs: set[str] | None = None
     refused_video: set[str] = field(default_factory=set)  # accepted by the muxer until it writes
     sound_encoder: str = "aac"
+    holds_sound: bool = True
     copied_sound: set[str] | None = None
     subtitle_encoder: str | None = None
     copied_subtitles: set[str] = field(default_factory=set)
@@ -28,6 +32,9 @@ class Container:
     keeps_pixel_aspect: bool = False  # where it does not, H.264 and HEVC carry their own
     keeps_tags: bool = True  # chapters, title, creation time
     keeps_attachments: bool = False
+    keeps_gaps: bool = True  # in sound. Where it does not, players close them and lose sync
+    has_even_rate: bool = False
+    needs_file: bool = False  # because it goes back to write its index
     options: dict[str, str] = field(default_factory=dict)
 
 
@@ -38,6 +45,8 @@ MP4 = Container(
     subtitle_encoder="mov_text",
     copied_subtitles={"mov_text"},
     keeps_pixel_aspect=True,
+    keeps_gaps=False,
+    needs_file=True,
     options=_FRAGMENTS,
 )
 MOV = Container(
@@ -49,6 +58,8 @@ MOV = Container(
     subtitle_encoder="mov_text",
     copied_subtitles={"mov_text"},
     keeps_pixel_aspect=True,
+    keeps_gaps=False,
+    needs_file=True,
     options=_FRAGMENTS,
 )
 MKV = Container(
@@ -79,6 +90,20 @@ TS = Container(
     keeps_orientation=False,
     keeps_tags=False,
 )
+# For pipes to other programs, which then have nothing to decode.
+NUT = Container("NUT", "nut", video_encoder=RAW, keeps_orientation=False, keeps_pixel_aspect=True)
+Y4M = Container(
+    "Y4M",
+    "yuv4mpegpipe",
+    video_encoder=RAW,
+    video_codecs={RAW},
+    holds_sound=False,
+    keeps_orientation=False,
+    keeps_pixel_aspect=True,
+    keeps_tags=False,
+    has_even_rate=True,
+    options={"strict": "unofficial"},  # which is what more than 8 bits are
+)
 # For publishing, where every millisecond of encoding is delay.
 RTSP = Container(
     "RTSP",
@@ -97,9 +122,30 @@ RTMP = Container(
     options={"flvflags": "no_duration_filesize"},
 )
 CONTAINERS = {".mp4": MP4, ".m4v": MP4, ".mov": MOV, ".mkv": MKV, ".webm": WEBM, ".ts": TS}
+FILE_CONTAINERS = CONTAINERS | {".nut": NUT, ".y4m": Y4M}  # these two suit no recording
 
 
-def container_for(path: Path) -> Container:
-    if path.suffix.lower() not in CONTAINERS:
-        raise UsageError(f"cannot write a video to {path}: end its name with one of {', '.join(CONTAINERS)}")
-    return CONTAINERS[path.suffix.lower()]
+def container_for(path: Path, known: dict[str, Container] = CONTAINERS) -> Container:
+    if path.suffix.lower() not in known:
+        raise UsageError(f"cannot write a video to {path}: end its name with one of {', '.join(known)}")
+    return known[path.suffix.lower()]
+
+
+def suffix_of(muxer: str) -> str:
+    return next(suffix for suffix, kind in FILE_CONTAINERS.items() if kind.muxer == muxer)
+
+
+def container_for_output(path: Path, muxer: str | None) -> Container:
+    """For a file or a pipe. `muxer` is what --format names."""
+    named = FILE_CONTAINERS.get(path.suffix.lower())
+    if muxer is None:
+        kind = (named or MKV) if is_pipe(path) else container_for(path, FILE_CONTAINERS)
+    else:
+        kind = FILE_CONTAINERS[suffix_of(muxer)]
+        if not is_pipe(path) and (is_picture(path) or named not in (None, kind)):
+            raise UsageError(
+                f"--format {muxer} does not suit the name {path}: end it with {suffix_of(muxer)}"
+            )
+    if kind.needs_file and is_pipe(path):
+        raise UsageError(f"{kind.name} cannot go through a pipe: give --format matroska, nut or mpegts")
+    return kind

@@ -5,25 +5,26 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 
 import av
-from av.codec.codec import find_best_pix_fmt_of_list
 from av.container import OutputContainer
 from av.video.frame import PictureType
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from streamer.errors import UsageError
 from streamer.media.formats import UPRIGHT, VideoFormat, assumed_matrix
 from streamer.media.frame import UNSPECIFIED, Frame
-from streamer.media.libav import ACCURATE, colour_range
+from streamer.media.libav import ACCURATE, PLANAR, colour_range, nearest_planar
 from streamer.settings import EncodingSettings
-from streamer.sinks.codecs import choose_encoder, encoder_options
-from streamer.sinks.containers import Container
-from streamer.sinks.fitting import PIXEL_FORMAT, Fitter
+from streamer.sinks.codecs import choose_encoder, choose_pixel_format, encoder_options
+from streamer.sinks.containers import RAW, Container
+from streamer.sinks.fitting import Fitter
 from streamer.system.cores import threads_for_light_codec
 
 FEWEST_TICKS, MOST_TICKS, USUAL_TICKS = 10_000, 120_000, 90_000  # in a second
+RGB_MATRIX = 0
 KEYFRAME_SECONDS = 2  # a killed file plays, and is resumed, up to its last keyframe
 LIVE_KEYFRAME_SECONDS = 1  # the longest that a new viewer waits
 
@@ -59,14 +60,29 @@ class VideoEncoder:
     ) -> None:
         codec = choose_encoder(settings, kind)
         options = encoder_options(codec.name, settings, kind, is_live)
+        if codec.name == "libx265" and video.hdr_metadata:
+            options["x265-params"] += f":{video.hdr_metadata}"
+        pixel_format = av.VideoFormat(choose_pixel_format(codec, settings, video))
+        if kind.has_even_rate and pixel_format.name not in PLANAR:
+            raise UsageError(f"{kind.name} cannot hold {pixel_format.name}")
+        if codec.name == RAW:  # it has no tags, so it must be what its readers assume
+            usual = replace(video.colour, matrix=assumed_matrix(video.width, video.height), full_range=False)
+            video = replace(video, colour=usual)
+        if pixel_format.name.startswith(("yuvj", "gray")):
+            video = replace(video, colour=replace(video.colour, full_range=True))
+        elif codec.canonical_name == "prores":  # which has no full range
+            video = replace(video, colour=replace(video.colour, full_range=False))
+        self.bits = pixel_format.components[0].bits
         keeps_aspect = kind.keeps_pixel_aspect or codec.canonical_name in ("h264", "hevc")
-        self._fitter = fitter = Fitter(video, kind.keeps_orientation, keeps_aspect)
+        self._fitter = fitter = Fitter(
+            video, kind.keeps_orientation, keeps_aspect, nearest_planar(pixel_format)
+        )
         self._reformatter = VideoReformatter()
         self._durations: dict[int | None, int] = {}
         self._last_pts = -1
         self._next_keyframe = Fraction(0)
         self._keyframe_seconds = LIVE_KEYFRAME_SECONDS if is_live else KEYFRAME_SECONDS
-        self.time_base = _clock_for(video.time_base)
+        self.time_base = 1 / video.rate if kind.has_even_rate else _clock_for(video.time_base)
         try:
             stream = output.add_stream(codec.name, video.rate, options, time_base=self.time_base)
         except ValueError:
@@ -75,8 +91,7 @@ class VideoEncoder:
         self.stream, context = stream, stream.codec_context
         context.width, context.height = fitter.width, fitter.height
         context.sample_aspect_ratio = fitter.pixel_aspect
-        nearest, _ = find_best_pix_fmt_of_list(codec.video_formats or [PIXEL_FORMAT], PIXEL_FORMAT)
-        context.pix_fmt = nearest.name if nearest else PIXEL_FORMAT
+        context.pix_fmt = self._pixel_format = pixel_format.name
         context.thread_type = "SLICE" if is_live else "AUTO"
         if codec.name == "libx264" and options["preset"] == "ultrafast" and not is_live:
             context.thread_count = threads_for_light_codec()
@@ -93,7 +108,10 @@ class VideoEncoder:
         )
         context.colorspace = UNSPECIFIED if stays_untagged else colour.matrix
         context.color_range = colour_range(colour)
+        if pixel_format.is_rgb:
+            context.colorspace, context.color_range = RGB_MATRIX, ColorRange.JPEG
         context.color_primaries, context.color_trc = colour.primaries, colour.transfer
+        self._tags = context.colorspace, colour.primaries, colour.transfer
 
         try:
             with _same_priority():
@@ -117,8 +135,9 @@ class VideoEncoder:
 
     def _picture(self, frame: Frame) -> av.VideoFrame:
         picture = self._fitter.fit(frame)
-        if self.stream.pix_fmt != PIXEL_FORMAT:
-            picture = self._reformatter.reformat(picture, format=self.stream.pix_fmt, interpolation=ACCURATE)
+        if picture.format.name != self._pixel_format:
+            picture = self._reformatter.reformat(picture, format=self._pixel_format, interpolation=ACCURATE)
+        picture.colorspace, picture.color_primaries, picture.color_trc = self._tags  # ProRes reads them here
         self._last_pts = max(round(frame.time / self.time_base), self._last_pts + 1)
         picture.pts, picture.time_base = self._last_pts, self.time_base
         if frame.time >= self._next_keyframe:

@@ -6,12 +6,14 @@ Sound and subtitles are taken afresh from the source, so they have no seam.
 
 import json
 import os
+import secrets
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.bitstream import BitStreamFilterContext
@@ -19,9 +21,8 @@ from av.bitstream import BitStreamFilterContext
 from streamer.errors import StreamerError, UsageError
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url
-from streamer.sinks.timed_text import HeldSubtitles
 from streamer.sinks.video import VideoWriter
-from streamer.system.files import completed, publish
+from streamer.system.files import completed, create
 
 CLEAR_GAP = Fraction(3, 1000)  # frames this far apart cannot be confused, even with times rounded to 1 ms
 
@@ -36,60 +37,57 @@ class Salvage:
 
 
 class PartialFile:
-    """`out.partial.mp4` for `out.mp4`, and a hidden record of the job that it belongs to."""
+    """`out.partial.mp4` for `out.mp4`, and a hidden record of the job that it belongs to.
 
-    def __init__(self, destination: Path) -> None:
-        self._destination = destination
+    Its files are no more readable than `source`.
+    """
+
+    def __init__(self, destination: Path, source: Path | None = None) -> None:
+        self._destination, self._source = destination, source
+        self._token = secrets.token_hex(8)  # tells this job from any other; on FAT, an inode would not
         self.path = destination.with_name(f"{destination.stem}.partial{destination.suffix}")
         self._earlier = destination.with_name(f".{self.path.name}.old")  # what a resumed job is copying
         self._copy = destination.with_name(f".{self.path.name}.new")  # the finished file with its subtitles
         self._record = _record_of(self.path)
         self.paths = (self.path, self._earlier, self._copy, self._record)
 
-    def check(self, job: object, resume: bool, overwrite: bool) -> bool:
-        """Whether there is work to carry on from. Refuses to lose any unasked. `job` is JSON."""
+    def unfinished_job(self) -> dict[str, Any] | None:
+        """What `begin` was told by the job that left work here, if one did."""
         if not self._record.exists():
             if os.path.lexists(self.path):
                 raise UsageError(
                     f"{self.path} is in the way: that name is needed until the output is complete"
                 )
-            return False
-        if not (self.path.exists() or self._earlier.exists()):
-            return False
-        if resume and self._recorded().get("job") == job:
-            return True
-        if overwrite:
-            return False
-        if resume:
-            raise UsageError(f"{self.path} is of another input or other settings: --overwrite starts again")
-        raise UsageError(
-            f"{self.path} is unfinished: add --resume to finish it, or --overwrite to start again"
-        )
+            return None
+        return self._recorded().get("job", {}) if self.path.exists() or self._earlier.exists() else None
 
-    def begin(self, job: object, resume: bool) -> Salvage:
-        """Make way for a new file, and tell how much of the old one it can reuse."""
+    def begin(self, job: dict[str, Any], resume: bool) -> Salvage:
+        """Make way for a new file, and tell how much of the old one it can reuse. `job` is JSON."""
         salvage = self._keep_longest() if resume else Salvage()
         if salvage.frames:
             self.path.replace(self._earlier)
         else:
-            self._remove()
-            self._write_record({"job": job})
+            self.remove()
+        self._write_record(self._recorded() | {"job": job, "token": self._token})
         self._copy.unlink(missing_ok=True)
-        self.path.touch(exist_ok=False)
-        self._identity = self.path.stat()
+        create(self.path, self._source)
         return salvage
 
     def note_first_frame(self, time: Fraction) -> None:
         """Muxers shift a file's clock, so the record keeps the time at which its picture began."""
         self._write_record(self._recorded() | {"first_time": str(time)})
 
-    def finish(self, held: HeldSubtitles, overwrite: bool) -> None:
+    def finish(self, writer: VideoWriter) -> Path:
+        """The complete file, checked and ready to be given its name."""
         if not self._is_ours():
             raise StreamerError(f"another job has taken over {self.path}")
-        if held.tracks:
-            held.write_copy(self.path, self._copy)
-        publish(self._copy if held.tracks else self.path, self._destination, overwrite)
-        self._remove()
+        writer.verify(self.path)
+        if not writer.held.tracks:
+            return self.path
+        create(self._copy, self._source)
+        writer.held.write_copy(self.path, self._copy)
+        writer.verify(self._copy)
+        return self._copy
 
     def abandon(self, is_empty: bool) -> bool:
         """Tidy up after a job that stopped, and tell whether it leaves a partial file."""
@@ -97,15 +95,15 @@ class PartialFile:
             return False
         self._copy.unlink(missing_ok=True)
         if is_empty:
-            self._remove()
+            self.remove()
         elif self._earlier.exists():
             self._keep_longest()
         return not is_empty
 
     def _is_ours(self) -> bool:
-        return self.path.exists() and os.path.samestat(self._identity, self.path.stat())
+        return self.path.exists() and self._recorded().get("token") == self._token
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
         for path in self.paths:
             path.unlink(missing_ok=True)
 
@@ -153,14 +151,14 @@ class PartialFile:
                 latest = time
         return found
 
-    def _recorded(self) -> dict[str, object]:
+    def _recorded(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._record.read_bytes()))
-        except (ValueError, TypeError):
+        except (FileNotFoundError, ValueError, TypeError):
             return {}
 
-    def _write_record(self, record: dict[str, object]) -> None:
-        with completed(self._record) as temporary:
+    def _write_record(self, record: dict[str, Any]) -> None:
+        with completed(self._record, like=self._source) as temporary:
             temporary.write_text(json.dumps(record))
 
 
@@ -179,18 +177,16 @@ class Continuation:
         self._writer, self._partial, self._salvage = writer, partial, salvage
         self._kept = partial.kept_packets(salvage)
         self._copied_until = Fraction(-1)
-        self.frames = salvage.frames
-        self.seconds = 0.0
+        self._has_frames = salvage.frames > 0
 
     def write(self, item: object) -> None:
         if isinstance(item, Frame):
             if item.time < self._salvage.until:
                 return
-            if not self.frames:
+            if not self._has_frames:
                 self._partial.note_first_frame(item.time)
+                self._has_frames = True
             self.copy_kept()
-            self.frames += 1
-            self.seconds = float(item.time + (item.duration or 0))
         elif isinstance(item, av.Packet) and item.pts is not None and self._salvage.frames:
             self.copy_kept(until=item.pts * item.time_base)  # in step, or the tracks would not be interleaved
         self._writer.write(item)
@@ -198,7 +194,7 @@ class Continuation:
     def copy_kept(self, until: Fraction | None = None) -> None:
         while (until is None or self._copied_until < until) and (packet := next(self._kept, None)):
             self._copied_until = (packet.dts or 0) * packet.time_base
-            self._writer.mux(self._writer.encoder.stream, [packet])
+            self._writer.copy_frame(packet)
 
     def close(self) -> None:
         self._kept.close()

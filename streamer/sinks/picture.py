@@ -4,9 +4,9 @@ import io
 from pathlib import Path
 from typing import Any
 
-import av
+import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
 
 from streamer.errors import UsageError
 from streamer.media.formats import PICTURE_FORMATS, Picture
@@ -15,13 +15,15 @@ Tag = ExifTags.Base
 OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95, "subsampling": "4:4:4"},
     "WEBP": {"quality": 95},
+    "AVIF": {"quality": 85, "speed": 8},
+    "HEIF": {"quality": 70, "enc_params": {"preset": "ultrafast"}},
     "PNG": {"compress_level": 3},
 }
 HOLD_16_BITS = {"PNG", "TIFF"}
-HOLD_ALPHA = {"PNG", "TIFF", "WEBP"}
-LONGEST_SIDES = {"JPEG": 65500, "WEBP": 16383}
+HOLD_ALPHA = {"PNG", "TIFF", "WEBP", "AVIF", "HEIF"}
+LONGEST_SIDES = {"JPEG": 65500, "WEBP": 16383, "AVIF": 32768, "HEIF": 16384}
+LONGEST_JPEG_TAGS = 65_500  # bytes, of EXIF or of XMP
 PNG_HEADER_BYTES = 33  # the signature and IHDR
-DEEP_PNG_FORMATS = {1: "gray16be", 2: "ya16be", 3: "rgb48be", 4: "rgba64be"}  # by channels
 
 
 def picture_format(path: Path) -> str:
@@ -42,24 +44,55 @@ def omissions(picture: Picture, kind: str) -> list[str]:
         "transparency (the picture is laid on white)": picture.alpha is not None and kind not in HOLD_ALPHA,
         "16-bit depth": picture.rgb.dtype == np.uint16 and kind not in HOLD_16_BITS,
         "the colour profile": picture.icc_profile and not _holds_profile(picture, kind),
-        "EXIF tags": picture.exif and kind == "BMP",
+        "EXIF tags": picture.exif and not _holds_tags(picture.exif, kind),
+        "XMP tags": picture.xmp and not _holds_tags(picture.xmp, kind),
     }
-    return [f"{what}, which {kind} cannot hold" for what, is_lost in lost.items() if is_lost]
+    unheld = [f"{what}, which {kind} cannot hold" for what, is_lost in lost.items() if is_lost]
+    return [*picture.omissions, *unheld]
 
 
-def write_picture(picture: Picture, path: Path) -> None:
+def write_picture(picture: Picture, path: Path, quality: int | None = None) -> None:
+    """`quality` is for the formats that lose detail."""
     kind = picture_format(path)
     pixels = _channels(picture, kind)
-    profile = picture.icc_profile if _holds_profile(picture, kind) else None
-    given = {"icc_profile": profile, "exif": picture.exif, "dpi": picture.dpi}
-    labels = {key: value for key, value in given.items() if value}
-    if pixels.dtype == np.uint8:
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        image.save(path, kind, **OPTIONS.get(kind, {}), **labels)
-    elif kind == "PNG":
-        _write_deep_png(pixels, labels, path)
-    else:
+    plain = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    if pixels.dtype == np.uint16 and kind == "TIFF":
         _write_deep_tiff(pixels, picture, path)
+    elif pixels.dtype == np.uint16:
+        _write_deep_png(plain, _labels(picture, kind), path)
+    else:
+        image = Image.fromarray(plain)
+        options = OPTIONS.get(kind, {}) | _labels(picture, kind)
+        if quality is not None and "quality" in options:
+            options["quality"] = quality
+        if kind == "HEIF":
+            import pillow_heif
+
+            pillow_heif.from_pillow(image.convert("RGBA") if image.mode == "LA" else image).save(
+                path, **options
+            )
+        else:
+            image.save(path, kind, **options)
+
+
+def _labels(picture: Picture, kind: str) -> dict[str, Any]:
+    """As Pillow takes them for this format."""
+    exif, xmp = (tags if _holds_tags(tags, kind) else b"" for tags in (picture.exif, picture.xmp))
+    labels: dict[str, Any] = {"exif": exif, "xmp": xmp, "dpi": picture.dpi}
+    if _holds_profile(picture, kind):
+        labels["icc_profile"] = picture.icc_profile
+    if xmp and kind == "PNG":
+        labels["pnginfo"] = PngImagePlugin.PngInfo()
+        labels["pnginfo"].add_itxt("XML:com.adobe.xmp", xmp)
+    elif xmp and kind == "TIFF":
+        labels["exif"] = Image.Exif()
+        labels["exif"].load(exif)
+        labels["exif"][Tag.XMLPacket] = xmp
+    return {key: value for key, value in labels.items() if value}
+
+
+def _holds_tags(tags: bytes, kind: str) -> bool:
+    return kind != "BMP" and not (kind == "JPEG" and len(tags) > LONGEST_JPEG_TAGS)
 
 
 def _holds_profile(picture: Picture, kind: str) -> bool:
@@ -84,14 +117,10 @@ def _channels(picture: Picture, kind: str) -> np.ndarray:
 
 
 def _write_deep_png(pixels: np.ndarray, labels: dict[str, Any], path: Path) -> None:
-    """FFmpeg encodes the pixels, and the other chunks come from a one-pixel file of Pillow's."""
-    height, width, channels = pixels.shape
-    frame = av.VideoFrame(width, height, DEEP_PNG_FORMATS[channels])
-    rows = np.frombuffer(memoryview(frame.planes[0]), ">u2").reshape(height, -1)
-    rows[:, : width * channels] = pixels.reshape(height, -1)
-    encoder = av.CodecContext.create("png", "w")
-    encoder.width, encoder.height, encoder.pix_fmt = width, height, frame.format.name
-    encoded = b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
+    """libpng encodes the pixels, and the other chunks come from a one-pixel file of Pillow's."""
+    encoded = bytes(
+        imagecodecs.png_encode(np.ascontiguousarray(pixels), level=OPTIONS["PNG"]["compress_level"])
+    )
     donor = io.BytesIO()
     Image.new("L", (1, 1)).save(donor, "PNG", **labels)
     chunks = donor.getvalue()[PNG_HEADER_BYTES : donor.getvalue().rindex(b"IDAT") - 4]
@@ -116,6 +145,8 @@ def _write_deep_tiff(pixels: np.ndarray, picture: Picture, path: Path) -> None:
         tags[Tag.ExtraSamples] = 2  # not premultiplied
     if picture.icc_profile:
         tags[Tag.InterColorProfile] = picture.icc_profile
+    if picture.xmp:
+        tags[Tag.XMLPacket] = picture.xmp
     if picture.dpi:
         tags[Tag.XResolution], tags[Tag.YResolution] = picture.dpi
     with path.open("wb") as file:

@@ -37,7 +37,11 @@ class HeldSubtitles:
             for stream in (*reader.streams.video, *reader.streams.audio):
                 copies[stream.index] = copy = writer.add_stream_from_template(stream, opaque=True)
                 copy_labels(stream, copy)
-                if stream.type == "video":
+                if isinstance(copy, av.VideoStream):
+                    copy.codec_context.framerate = stream.guessed_rate  # which a timecode is counted by
+                    copy.metadata.update(
+                        {key: stream.metadata[key] for key in {"timecode"} & {*stream.metadata}}
+                    )
                     copy.codec_context.codec_tag = stream.codec_context.codec_tag
             cues = [self._samples(writer, source, packets) for source, packets in self.tracks.values()]
 

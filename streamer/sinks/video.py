@@ -1,6 +1,7 @@
-"""Writes a video file that plays whenever the writing stops."""
+"""Writes a video to a pipe, or to a file that plays whenever the writing stops."""
 
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -8,22 +9,22 @@ import av
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from streamer.media.formats import VideoFormat
+from streamer.media.formats import SoundFlaws, VideoFormat
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url
-from streamer.settings import EncodingSettings
+from streamer.settings import Settings
 from streamer.sinks.containers import Container, container_for
 from streamer.sinks.encoding import VideoEncoder
 from streamer.sinks.muxing import Muxer
 from streamer.sinks.sound import ConvertedSound, add_sound
 from streamer.sinks.subtitles import Subtitles, can_hold
+from streamer.sinks.tags import kept_chapters, kept_tags
 from streamer.sinks.timed_text import HeldSubtitles
 from streamer.sinks.track import Track, copy_labels
+from streamer.sinks.verifying import Span, verify
 
 if TYPE_CHECKING:
     from av.container.core import Chapter
-
-STALE_TAGS = {"major_brand", "minor_version", "compatible_brands", "encoder", "duration"}
 
 
 class Original(Protocol):
@@ -37,36 +38,59 @@ class Original(Protocol):
     @property
     def chapters(self) -> list["Chapter"]: ...
 
+    @property
+    def sound_flaws(self) -> dict[int, SoundFlaws]: ...
+
+    def timecode(self, rate: Fraction) -> str | None: ...
+
 
 class VideoWriter(Muxer):
-    """Making one checks the settings and plans the tracks. The file is not touched until `start`."""
+    """Making one checks the settings and plans the tracks. The target is not touched until `start`."""
 
     def __init__(
-        self, path: Path, video: VideoFormat, original: Original, settings: EncodingSettings
+        self,
+        target: Path | int,
+        video: VideoFormat,
+        original: Original,
+        settings: Settings,
+        kind: Container | None = None,
     ) -> None:
-        kind = container_for(path)
+        """`target` is a file, or a pipe's descriptor. Without `kind`, the suffix tells the container."""
+        self.kind = kind = kind or container_for(Path(str(target)))
         options = kind.options | {"flush_packets": "1"}
-        output = av.open(file_url(path), "w", kind.muxer, container_options=options)
+        place = file_url(target) if isinstance(target, Path) else f"pipe:{target}"
+        output = av.open(place, "w", kind.muxer, container_options=options)
         super().__init__(output, VideoEncoder(output, kind, video, settings))
         copy_labels(original.stream, self.encoder.stream)
         self.omissions: list[str] = []
         self.conversions: list[str] = []
+        self.picture = Span()  # what it has been given
+        self._sounds: dict[int, Span] = {}  # in the output's order, by their index in the source
+        self.seconds = 0.0
+        self._end = float(original.duration or inf)
         self.held = HeldSubtitles(kind, original.duration)
 
         # Attachments go last, because Matroska numbers its tracks without them.
         for source in sorted(original.tracks, key=lambda track: track.type == "attachment"):
-            self._add_track(kind, source, original.duration)
-        tags = {key: value for key, value in original.metadata.items() if key.lower() not in STALE_TAGS}
+            self._add_track(source, original)
+        tags, timecode = kept_tags(original.metadata, settings.location), original.timecode(video.rate)
         if kind.keeps_tags:
             self._output.metadata.update(tags)
-            self._output.set_chapters(original.chapters)
+            self._output.set_chapters(kept_chapters(original.chapters, kind))
+            self.encoder.stream.metadata.update({"timecode": timecode} if timecode else {})
         else:
-            lost = {"chapters": original.chapters, "tags such as the title and creation time": tags}
+            lost = {
+                "chapters": original.chapters,
+                "tags such as the title and creation time": tags,
+                "the timecode": timecode,
+            }
             self.omissions += [f"{what}, which {kind.name} cannot hold" for what, had in lost.items() if had]
 
-    def _add_track(self, kind: Container, source: Stream, end: Fraction | None) -> None:
-        if isinstance(source, av.AudioStream):
-            track = add_sound(self._output, kind, source, end)
+    def _add_track(self, source: Stream, original: Original) -> None:
+        kind, end = self.kind, original.duration
+        if isinstance(source, av.AudioStream) and kind.holds_sound:
+            track = add_sound(self._output, kind, source, end, lambda: original.sound_flaws[source.index])
+            self._sounds[source.index] = Span()
             if isinstance(track, ConvertedSound):
                 self.conversions.append(f"{_described(source)} becomes {track.stream.codec.canonical_name}")
         elif isinstance(source, SubtitleStream) and can_hold(kind, source):
@@ -87,11 +111,31 @@ class VideoWriter(Muxer):
         """How many packets of sound or subtitles could not be converted."""
         return self.held.faults + sum(track.faults for track in self._tracks.values())
 
+    def verify(self, path: Path) -> None:
+        """Raise if the closed file differs from what it was given."""
+        sounds = [None if self._tracks[index].faults else span for index, span in self._sounds.items()]
+        verify(path, self.kind.muxer, self.picture, sounds)
+
+    def copy_frame(self, packet: av.Packet) -> None:
+        """Take a frame that is encoded already."""
+        self._count((packet.pts or 0) * packet.time_base, (packet.duration or 0) * packet.time_base)
+        self.mux(self.encoder.stream, [packet])
+
+    def _count(self, time: Fraction, duration: Fraction | int) -> None:
+        self.picture.add(float(time), float(time))
+        self.seconds = max(self.seconds, float(time + duration))
+
     def write(self, item: object) -> None:
         """Take a frame, or a packet of one of the original's tracks."""
         if isinstance(item, Frame):
+            self._count(item.time, item.duration or 0)
             self.mux(self.encoder.stream, self.encoder.encode(item))
         elif isinstance(item, av.Packet) and (track := self._tracks.get(item.stream_index)):
+            if item.stream_index in self._sounds and item.pts is not None:
+                start, end = (
+                    float(item.time_base) * at for at in (item.pts, item.pts + (item.duration or 0))
+                )
+                self._sounds[item.stream_index].add(start, min(end, self._end))
             self.mux(track.stream, track.carry(item))
         elif isinstance(item, av.Packet) and item.stream_index in self.held.tracks:
             self.held.tracks[item.stream_index][1].append(item)

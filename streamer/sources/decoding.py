@@ -7,7 +7,7 @@ import av
 
 from streamer.media.formats import MAX_VIDEO_PIXELS
 from streamer.sources.frames import Decoded
-from streamer.sources.timeline import FrameClock
+from streamer.sources.timeline import LONGEST_STEP_BACK, FrameClock
 
 USUAL_RATE = Fraction(25)
 # Decoders count their padding too.
@@ -42,6 +42,15 @@ class Decoder:
         for picture in pictures:
             self.faults += picture.is_corrupt
             yield Decoded(picture, *self._clock.place(picture, self._time_of(picture)), self._pixel_aspect())
+
+    def forget(self) -> None:
+        """Before a keyframe that does not follow the last packet."""
+        self._context.flush_buffers()
+
+    def damage(self, harmless_faults: int) -> str | None:
+        if self._clock.worst_error > LONGEST_STEP_BACK:
+            return f"its frames' times run backwards, by up to {float(self._clock.worst_error):.1f} s"
+        return "some frames are damaged" if self.faults > harmless_faults else None
 
     def _time_of(self, picture: av.VideoFrame) -> Fraction | None:
         if self._has_only_decoding_times:  # FFmpeg's guesses put B-frames out of order

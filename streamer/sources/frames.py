@@ -12,12 +12,11 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from streamer.media.formats import HLG, PQ, UPRIGHT, Orientation, assumed_matrix
 from streamer.media.frame import BT709, BT2020, UNSPECIFIED, Colour, Frame
-from streamer.media.libav import ACCURATE, DEPTHS, SUBSAMPLINGS, planar_format, view_planes
+from streamer.media.libav import ACCURATE, PLANAR, nearest_planar, planar_format, view_planes
 
 _MATRICES = {1, 4, 5, 6, 7, 9}  # the codes of ITU-T H.273 that are a plain matrix on R, G and B
 _RESERVED = {0, 3}
-_PLANAR = {planar_format(subsampling, bits) for subsampling in SUBSAMPLINGS.values() for bits in DEPTHS}
-_USABLE = _PLANAR | {name.replace("yuv", kind) for name in _PLANAR for kind in ("yuvj", "yuva")}
+_USABLE = PLANAR | {name.replace("yuv", kind) for name in PLANAR for kind in ("yuvj", "yuva")}
 _SMALLEST_INTERLACED = 8  # bwdif refuses planes of only a few rows
 
 
@@ -51,7 +50,8 @@ def orientation_of(picture: av.VideoFrame) -> Orientation:
 class FrameMaker:
     """Takes one stream's pictures in order. Deinterlacing holds one back, until `flush`."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_hdr: bool = False) -> None:
+        self._keeps_hdr = keeps_hdr
         self._reformatter = VideoReformatter()
         self._deinterlacer: av.filter.Graph | None = None
         self._layout: tuple[int, int, str] | None = None
@@ -92,7 +92,7 @@ class FrameMaker:
         frame = Frame(
             view_planes(picture), colour, decoded.time, decoded.duration, source_bits, decoded.pixel_aspect
         )
-        if is_hdr(picture):
+        if is_hdr(picture) and not self._keeps_hdr:
             from streamer.sources.hdr import tone_mapped  # Numba is slow to import
 
             return tone_mapped(frame)
@@ -113,9 +113,9 @@ class FrameMaker:
         is_grey = len(picture.format.components) < 3
         if picture.format.name.startswith("yuvj") or (is_grey and picture.color_range != ColorRange.MPEG):
             picture.color_range = ColorRange.JPEG
-        is_halved = is_grey or picture.format.chroma_height(2) == picture.format.chroma_width(2) == 1
-        target = planar_format("420" if is_halved else "444", min(depth for depth in DEPTHS if depth >= bits))
-        return self._reformatter.reformat(picture, format=target, interpolation=ACCURATE)
+        return self._reformatter.reformat(
+            picture, format=nearest_planar(picture.format), interpolation=ACCURATE
+        )
 
     def _deinterlaced(self, graph: av.filter.Graph, picture: av.VideoFrame | None) -> Iterator[Frame]:
         graph.vpush(picture)

@@ -1,143 +1,109 @@
-"""Finds out what a video file holds, by decoding its first frame."""
+"""What a video file holds, from its header and its first picture."""
 
+import io
+import re
+import struct
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
-from itertools import chain
-from pathlib import Path
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from streamer.errors import StreamerError
-from streamer.media.formats import MAX_VIDEO_PIXELS, VideoFormat, check_size
-from streamer.media.libav import file_url
-from streamer.sources.decoding import DECODER_OPTIONS, Decoder
-from streamer.sources.frames import Decoded, FrameMaker, is_hdr, is_matrix_assumed, orientation_of
+from streamer.sources.demuxing import family
 
 # FFmpeg draws text files as video, and shows one tile of a HEIF picture as if it were the whole.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-_STILL_BRANDS = {"heic", "heix", "mif1", "avif"}
-_FORMATS_THAT_STATE_A_LENGTH = {"mov", "matroska", "flv", "mxf"}  # the others' is an estimate
+_STILL_BRANDS = {"heic": ".heic", "heix": ".heic", "mif1": ".heic", "avif": ".avif"}
 _LOST_SIDE_DATA = {
     "A53_CC": "closed captions inside the picture",
     "SPHERICAL": "the tag that marks 360-degree video",
     "STEREO3D": "the tag that marks 3D video",
 }
+# Matroska's PixelCropBottom, -Top, -Left and -Right.
+_CROP = re.compile(b"".join(b"\x54%c(?:\x81(.)|\x82(..))" % code for code in b"\xaa\xbb\xcc\xdd"), re.DOTALL)
+# The heights of HD with those of its clean aperture. What lies outside that is picture, and editors show it.
+_OVERSCAN = {(1080, 1062), (720, 702)}
 
 
-@dataclass(frozen=True)
-class Probe:
-    format: VideoFormat
-    video_index: int
-    track_indices: list[int]  # sound, subtitles and attachments
-    omissions: list[str]  # what no output will have
-    origin: Fraction  # where a player starts, in seconds on the file's clock
-    stated_end: Fraction | None
-    likely_end: Fraction | None
-
-
-def open_container(path: Path, gpu: str | None = None) -> InputContainer:
-    """`gpu` asks for NVDEC. Without that GPU, or for a codec that it lacks, software decodes."""
-    opened = partial(av.open, file_url(path), "r", options=DECODER_OPTIONS, metadata_errors="replace")
-    if gpu is not None:
-        with suppress(av.FFmpegError, ValueError):
-            return opened(hwaccel=HWAccel("cuda", gpu))
-    try:
-        return opened()
-    except av.FFmpegError as error:
-        if isinstance(error, PermissionError | MemoryError):
-            raise
-        raise StreamerError(f"{path} is not a video, or is too damaged to open") from None
-
-
-def probe(path: Path) -> Probe:
-    with open_container(path) as container:
-        stream = _main_video(container, path)
-        check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
-        decoder = Decoder(stream, threads=1)
-        first = _first_picture(container, stream, decoder, path)
-        check_size(path, first.picture.width, first.picture.height, MAX_VIDEO_PIXELS)
-        frame = FrameMaker().convert(first, first.picture)
-        tracks = [track for track in container.streams if _is_carried(track)]
-        # Sound that starts before zero is an encoder's priming, which players skip.
-        sound_starts = [max(_start(track), Fraction(0)) for track in tracks if track.type == "audio"]
-        origin = min([first.time, *sound_starts])
-        length = Fraction(container.duration, av.time_base) if container.duration else None
-        is_stated = container.format.name.split(",")[0] in _FORMATS_THAT_STATE_A_LENGTH
-        return Probe(
-            VideoFormat(
-                frame.width,
-                frame.height,
-                frame.colour,
-                decoder.rate,
-                decoder.time_base,
-                frame.pixel_aspect,
-                orientation_of(first.picture),
-                is_matrix_assumed(first.picture),
-            ),
-            stream.index,
-            [track.index for track in tracks],
-            _omissions(container, stream, first.picture),
-            origin,
-            stated_end=length if is_stated else None,
-            likely_end=length and origin + length,
-        )
-
-
-def _start(track: Stream) -> Fraction:
-    if track.start_time is None or track.time_base is None:
-        return Fraction(10**9)  # a track with nothing near the start does not move it
-    return track.start_time * track.time_base
+def main_video(container: InputContainer, name: object) -> av.VideoStream:
+    if suffix := _STILL_BRANDS.get(container.metadata.get("major_brand", "")):
+        raise StreamerError(f"{name} is a picture: it can be read from a file whose name ends in {suffix}")
+    videos = [stream for stream in container.streams.video if not _is_cover(stream)]
+    if not videos or container.format.name in _TEXT_FORMATS:
+        raise StreamerError(f"{name} holds no video")
+    readable = [stream for stream in videos if stream.codec_context is not None]
+    if not readable:
+        raise StreamerError(f"{name} is in a codec that cannot be decoded")
+    return next((stream for stream in readable if stream.disposition & Disposition.default), readable[0])
 
 
 def _is_cover(stream: Stream) -> bool:
     return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
 
 
-def _is_carried(track: Stream) -> bool:
+def is_carried(track: Stream) -> bool:
     if isinstance(track, av.AudioStream):
         return track.codec_context is not None and track.sample_rate > 0
     return track.type == "attachment" or (track.type == "subtitle" and track.codec_context is not None)
 
 
-def _main_video(container: InputContainer, path: Path) -> av.VideoStream:
-    if container.metadata.get("major_brand") in _STILL_BRANDS:
-        raise StreamerError(f"{path} is a HEIF or AVIF picture: convert it to JPEG or PNG first")
-    videos = [stream for stream in container.streams.video if not _is_cover(stream)]
-    if not videos or container.format.name in _TEXT_FORMATS:
-        raise StreamerError(f"{path} holds no video")
-    readable = [stream for stream in videos if stream.codec_context is not None]
-    if not readable:
-        raise StreamerError(f"{path} is in a codec that cannot be decoded")
-    return next((stream for stream in readable if stream.disposition & Disposition.default), readable[0])
+def origin(tracks: list[Stream], first_picture: Fraction) -> Fraction:
+    """Where a player starts. Sound from before zero is an encoder's priming, which it skips."""
+    starts = [
+        max(track.start_time * track.time_base, Fraction(0))
+        for track in tracks
+        if track.type == "audio" and track.start_time is not None and track.time_base
+    ]
+    return min([first_picture, *starts])
 
 
-def _first_picture(
-    container: InputContainer, stream: av.VideoStream, decoder: Decoder, path: Path
-) -> Decoded:
-    packets = chain((packet for packet in container.demux(stream) if packet.size), [None])
-    try:
-        return next(decoded for packet in packets for decoded in decoder.decode(packet))
-    except (StopIteration, av.InvalidDataError):
-        limit = f"{MAX_VIDEO_PIXELS // 10**6} megapixels"
-        raise StreamerError(
-            f"{path} has no usable frame: it is damaged, or over the limit of {limit}"
-        ) from None
+def shown_box(container: InputContainer, video: av.VideoStream) -> tuple[int, int, int, int] | None:
+    """Width, height, left and top, if the container hides a border.
+
+    PyAV has no way to ask for it, but hands it on to a muxer, in whose header it is easy to find.
+    """
+    header = io.BytesIO()
+    if family(container) in ("mov", "matroska"):
+        with suppress(ValueError, av.FFmpegError), av.open(header, "w", "matroska") as trial:
+            trial.add_stream_from_template(video, opaque=True)
+            trial.start_encoding()
+    if not (found := _CROP.search(header.getvalue())):
+        return None
+    bottom, top, left, right = (int.from_bytes(value) for value in found.groups() if value)
+    width, height = video.width - left - right, video.height - top - bottom
+    return (
+        None if (video.height, height) in _OVERSCAN or min(width, height) < 1 else (width, height, left, top)
+    )
 
 
-def _omissions(container: InputContainer, video: av.VideoStream, picture: av.VideoFrame) -> list[str]:
+def stated_timecode(container: InputContainer, video: av.VideoStream) -> str | None:
+    owners = [video.metadata, container.metadata, *(stream.metadata for stream in container.streams.data)]
+    return next((value for tags in owners for key, value in tags.items() if key.lower() == "timecode"), None)
+
+
+def mastering_display(picture: av.VideoFrame) -> str:
+    """As x265 takes it. The stated light levels are not passed on, since the enhancement changes them."""
+    if not (stored := picture.side_data.get("MASTERING_DISPLAY_METADATA")):
+        return ""
+    *parts, has_primaries, has_light = struct.unpack_from("22i", bytes(stored))
+    if not (has_primaries and has_light and all(parts[1::2])):
+        return ""
+    units = [50_000] * 8 + [10_000] * 2
+    values = [round(unit * a / b) for unit, a, b in zip(units, parts[::2], parts[1::2], strict=True)]
+    return "master-display=G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})".format(*values)
+
+
+def omissions(container: InputContainer, video: av.VideoStream, picture: av.VideoFrame) -> list[str]:
+    """What no output will have."""
     found = [what for name, what in _LOST_SIDE_DATA.items() if picture.side_data.get(name)]
     tags = {key.lower(): value for key, value in video.metadata.items()}
     if tags.get("alpha_mode") == "1" or any(part.is_alpha for part in picture.format.components):
         found.append("any transparency")
-    if is_hdr(picture):
-        found.append("HDR (the picture is tone-mapped to standard range)")
     for stream in container.streams:
-        is_chapter_list = stream.type == "data" and stream.name == "bin_data" and container.chapters()
-        if not (stream is video or _is_carried(stream) or is_chapter_list):
+        is_chapter_list = stream.name == "bin_data" and container.chapters()
+        is_kept_otherwise = stream.type == "data" and (is_chapter_list or "timecode" in stream.metadata)
+        if not (stream is video or is_carried(stream) or is_kept_otherwise):
             found.append(f"track {stream.index} ({'cover art' if _is_cover(stream) else stream.type})")
     return found

@@ -1,21 +1,29 @@
-"""Reads a video file: its frames, and the packets of its sound and subtitles, on one clock."""
+"""Reads a video file or pipe: its frames, and the packets of its sound and subtitles, on one clock."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
+from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import av
-from av.format import Flags
 
-from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, check_size
+from streamer.errors import StreamerError
+from streamer.media import timecode
+from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, SoundFlaws, VideoFormat, check_size
 from streamer.media.frame import Frame
+from streamer.sources import probe
 from streamer.sources.decoding import Decoder
-from streamer.sources.frames import Decoded, FrameMaker
-from streamer.sources.probe import open_container, probe
-from streamer.sources.timeline import NUDGE, Splicer, shift
+from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container
+from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
+from streamer.sources.shaper import cropped
+from streamer.sources.sound_flaws import find_flaws
+from streamer.sources.timeline import NUDGE, shift
 from streamer.system.cores import threads_for_light_codec
+from streamer.system.pipes import is_pipe
 
 if TYPE_CHECKING:
     from av.container.core import Chapter
@@ -23,13 +31,13 @@ if TYPE_CHECKING:
 PRIMING = Fraction(1, 20)  # sound before time zero, which its decoder needs to start cleanly
 RUN_UP = 1  # seconds decoded ahead of a cut, for streams that recover gradually after a keyframe
 MOST_HELD_PACKETS = 600
+MOST_BYTES_BEFORE_PICTURE = 1 << 28  # of sound, which is held in memory
 LONGEST_BLANK = Fraction(1, 10)  # a cut that would open with no picture for longer gets the frame before it
 INTERLEAVING = 10  # how many seconds apart the tracks of a file may be stored
-MISSING_SECONDS = 1  # how much shorter than it claims an intact file may be
 
 
 class VideoFile:
-    """The part of a file that begins `start` seconds in. Times count from there."""
+    """The part of a file that begins `start` seconds in. Times count from there. It is read only once."""
 
     def __init__(
         self,
@@ -37,23 +45,91 @@ class VideoFile:
         start: Fraction = Fraction(0),
         duration: Fraction | None = None,
         gpu: str | None = None,
+        *,
+        keeps_hdr: bool = False,
+        name: object = None,
     ) -> None:
-        found = probe(path)
-        self.path, self.format, self.omissions, self.duration = path, found.format, found.omissions, duration
+        self.path, self.name, self.duration = path, name or path, duration
+        self._maker, self._is_cut = FrameMaker(keeps_hdr), start > 0
+        self._is_pipe, self._is_reading = is_pipe(path), False
         self.damage: str | None = None  # known once `read` has ended
-        self._container = open_container(path, gpu)
-        streams = self._container.streams
-        self.stream = next(stream for stream in streams.video if stream.index == found.video_index)
-        self.tracks = [streams[index] for index in found.track_indices]
-        self.metadata = self._container.metadata
-        self._is_cut = start > 0
-        self._zero = found.origin + start
-        self._stated_end = found.stated_end
-        ends = [duration, None if found.likely_end is None else found.likely_end - self._zero]
-        self.expected_seconds = min((float(end) for end in ends if end is not None), default=None)
+        self._container = open_container(path, gpu, name)
+        try:
+            self._begin(start)
+        except BaseException:
+            self.close()
+            raise
+
+    def _begin(self, start: Fraction) -> None:
+        container = self._container
+        self.stream, self.metadata = probe.main_video(container, self.name), container.metadata
+        check_size(self.name, self.stream.width, self.stream.height, MAX_VIDEO_PIXELS)
+        self.tracks = [track for track in container.streams if probe.is_carried(track)]
+        self._indices = {stream.index for stream in (self.stream, *self.tracks)}
+        self._box = probe.shown_box(container, self.stream)
+        self._decoder = Decoder(self.stream, threads_for_light_codec())
+        self._demuxer = Demuxer(container, self._indices)
+        self._packets = iter(self._demuxer)
+        self._head: list[Decoded | av.Packet] = []
+        first = self._first_picture()
+        picture = first.picture
+        check_size(self.name, picture.width, picture.height, MAX_VIDEO_PIXELS)
+        self._stored_size = picture.width, picture.height
+        frame = self._without_border(self._maker.convert(first, picture))
+        self.format = VideoFormat(
+            frame.width,
+            frame.height,
+            frame.colour,
+            self._decoder.rate,
+            self._decoder.time_base,
+            frame.pixel_aspect,
+            orientation_of(picture),
+            is_matrix_assumed(picture),
+            frame.source_bits,
+            frame.chroma_steps,
+            probe.mastering_display(picture),
+        )
+        self.omissions = probe.omissions(container, self.stream, picture)
+        self._zero = probe.origin(self.tracks, first.time) + start
+        self._skipped = max(self._zero - first.time, Fraction(0))  # seconds of picture
+        ends = [self.duration, container.duration and Fraction(container.duration, av.time_base) - start]
+        self.expected_seconds = min((float(end) for end in ends if end), default=None)
+
+    def _first_picture(self) -> Decoded:
+        held_bytes = 0
+        for packet in chain(self._packets, [None]):
+            if packet is not None and packet.stream is not self.stream:
+                self._head.append(packet)
+                if (held_bytes := held_bytes + packet.size) > MOST_BYTES_BEFORE_PICTURE:
+                    break
+            elif pictures := list(self._decoder.decode(packet)):
+                self._head += pictures
+                self._is_drained = packet is None
+                return pictures[0]
+        if self._is_pipe and family(self._container) == "mov":
+            raise StreamerError(
+                f"{self.name} is an MP4 or MOV that a pipe cannot carry: name the file instead"
+            )
+        limit = f"{MAX_VIDEO_PIXELS // 10**6} megapixels"
+        raise StreamerError(f"{self.name} has no usable frame: it is damaged, or over the limit of {limit}")
 
     def close(self) -> None:
-        self._container.close()
+        if not (self._is_pipe and self._is_reading):  # closing under a thread that waits for data crashes
+            self._container.close()
+
+    @cached_property
+    def sound_flaws(self) -> dict[int, SoundFlaws]:
+        """By stream. A pipe cannot be looked through, so a broadcast in one is taken to have them all."""
+        if self._is_pipe:
+            is_flawed = is_broadcast(self._container)
+            return {index: SoundFlaws(is_flawed, is_flawed) for index in self._indices}
+        return find_flaws(self.path, self._indices, float(self._zero + (self.duration or inf)))
+
+    def timecode(self, rate: Fraction) -> str | None:
+        """Of the part's first frame, counted at `rate`."""
+        stated, own_rate = probe.stated_timecode(self._container, self.stream), self.format.rate
+        skipped = -((NUDGE - self._skipped) * own_rate // 1) / own_rate  # up to a whole frame
+        return stated and timecode.moved(stated, own_rate, max(skipped, Fraction(0)), rate)
 
     @property
     def chapters(self) -> list["Chapter"]:
@@ -70,7 +146,22 @@ class VideoFile:
 
     def read(self, frames_from: Fraction = Fraction(0)) -> Generator[Frame | av.Packet | object, None, None]:
         """Everything in the part, except the frames before `frames_from`."""
-        maker = FrameMaker()
+        self._is_reading = True
+        try:
+            for item in self._part(frames_from):
+                yield self._without_border(item) if isinstance(item, Frame) else item
+        finally:
+            self._is_reading = False
+
+    def _without_border(self, frame: Frame) -> Frame:
+        return (
+            cropped(frame, *self._box)
+            if self._box and (frame.width, frame.height) == self._stored_size
+            else frame
+        )
+
+    def _part(self, frames_from: Fraction) -> Iterator[Frame | av.Packet | object]:
+        maker = self._maker
         before: Decoded | None = None  # the last picture ahead of the part
         for item in self._decoded(frames_from):
             if not isinstance(item, Decoded):
@@ -83,7 +174,7 @@ class VideoFile:
                     yield from maker.push(self._trimmed(before, until=item.time))
                 before = None
                 if not self._is_past(item.time):
-                    check_size(self.path, item.picture.width, item.picture.height, MAX_VIDEO_PIXELS)
+                    check_size(self.name, item.picture.width, item.picture.height, MAX_VIDEO_PIXELS)
                     yield from maker.push(self._trimmed(item, until=item.time + item.duration))
         if before and before.time + before.duration > NUDGE:
             yield from maker.push(self._trimmed(before, until=before.time + before.duration))
@@ -98,59 +189,47 @@ class VideoFile:
 
     def _decoded(self, frames_from: Fraction) -> Iterator[Decoded | av.Packet | object]:
         """Skips by reading without decoding: seeking misses in streams without an index or a steady clock."""
-        decoder = Decoder(self.stream, threads_for_light_codec())
+        decoder = self._decoder
         held: list[av.Packet | None] = []
-        time, has_begun, harmless_faults = None, False, 0
+        time, is_skipping, has_begun, harmless_faults = None, True, False, 0
+
+        def on_clock(decoded: Decoded) -> Decoded:
+            nonlocal time, has_begun, harmless_faults
+            time = decoded.time - self._zero
+            if not has_begun:  # a start in mid-GOP upsets a decoder, and is no damage
+                has_begun, harmless_faults = time >= frames_from, decoder.faults
+            return replace(decoded, time=time)
 
         def pictures() -> Iterator[Decoded]:
-            nonlocal time, has_begun, harmless_faults
             for packet in held:
-                for decoded in decoder.decode(packet):
-                    time = decoded.time - self._zero
-                    if not has_begun:  # a start in mid-GOP upsets a decoder, and is no damage
-                        has_begun, harmless_faults = time >= frames_from, decoder.faults
-                    yield replace(decoded, time=time)
+                yield from map(on_clock, decoder.decode(packet))
             held.clear()
 
-        for packet in self._packets():
-            if packet.stream is not self.stream:
-                yield packet if self._moved_into_part(packet) else HEARTBEAT
+        head, self._head = self._head, []
+        for item in chain(head, self._packets):
+            if isinstance(item, Decoded):
+                yield on_clock(item)
+            elif item.stream is not self.stream:
+                yield item if self._moved_into_part(item) else HEARTBEAT
             elif time is None or not self._is_past(time):
-                is_early = packet.pts is not None and (
-                    packet.pts * packet.time_base - self._zero < frames_from - RUN_UP
+                is_skipping = is_skipping and not has_begun and item.pts is not None
+                is_skipping = (
+                    is_skipping and (item.pts or 0) * item.time_base - self._zero < frames_from - RUN_UP
                 )
-                if is_early and packet.is_keyframe:
+                if is_skipping and item.is_keyframe and held:
                     held.clear()
+                    decoder.forget()
                     yield HEARTBEAT
-                held.append(packet)
-                if not is_early or len(held) > MOST_HELD_PACKETS:
+                held.append(item)
+                if not is_skipping or len(held) > MOST_HELD_PACKETS:
                     yield from pictures()
-            elif self._is_past((packet.dts or 0) * packet.time_base - self._zero - INTERLEAVING):
+            elif not self.tracks or self._is_past(
+                (item.dts or 0) * item.time_base - self._zero - INTERLEAVING
+            ):
                 break
-        held.append(None)
+        held += [] if self._is_drained else [None]
         yield from pictures()
-        if decoder.faults > harmless_faults:
-            self.damage = self.damage or "some frames are damaged"
-
-    def _packets(self) -> Iterator[av.Packet]:
-        splicer = Splicer(closes_gaps=Flags.ts_discont in Flags(self._container.format.flags))
-        wanted = {stream.index for stream in (self.stream, *self.tracks)}
-        reached = Fraction(0)
-        try:
-            for packet in self._container.demux():
-                if packet.pts is not None:
-                    reached = max(reached, (packet.pts + (packet.duration or 0)) * packet.time_base)
-                if packet.size and packet.stream.index in wanted:
-                    if packet.is_corrupt:
-                        self.damage = "some data is missing"
-                    splicer.mend(packet)
-                    yield packet
-        except av.FFmpegError as error:
-            if isinstance(error, OSError | MemoryError):  # the fault is not the file's, so a retry may work
-                raise
-            self.damage = "its end cannot be read"
-        if self._stated_end is not None and self._stated_end - reached > MISSING_SECONDS:
-            self.damage = f"it ends {float(self._stated_end - reached):.1f} s early"
+        self.damage = self._demuxer.damage or decoder.damage(harmless_faults)
 
     def _moved_into_part(self, packet: av.Packet) -> bool:
         """Put a packet of sound or subtitles on the part's clock, and tell whether it belongs there."""

@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import secrets
+import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -69,15 +71,38 @@ def publish(finished: Path, path: Path, overwrite: bool = True) -> None:
     finished.replace(path)
 
 
+def create(path: Path, like: Path | None) -> None:
+    """An empty file that nobody can read who cannot read `like`."""
+    if like is None or os.name != "posix" or not like.is_file():
+        path.touch(exist_ok=False)
+        return
+    source, folder = like.stat(), path.parent.stat()
+    has_folders_group = folder.st_mode & stat.S_ISGID or sys.platform != "linux"
+    mode = source.st_mode & 0o066 | 0o600
+    if source.st_gid != (folder.st_gid if has_folders_group else os.getegid()):
+        anyone = mode >> 3 & mode & 0o006
+        mode = 0o600 | anyone << 3 | anyone
+    path.touch(mode, exist_ok=False)
+
+
 @contextmanager
-def completed(path: Path, overwrite: bool = True) -> Iterator[Path]:
-    """A temporary path beside `path`, with its suffix, that replaces it if the block succeeds."""
+def temporary_beside(path: Path, like: Path | None = None) -> Iterator[Path]:
+    """A hidden name with the same suffix. Whatever has that name after the block is removed."""
     temporary = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
     try:
+        if like:
+            create(temporary, like)
         yield temporary
-        publish(temporary, path, overwrite)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def completed(path: Path, overwrite: bool = True, like: Path | None = None) -> Iterator[Path]:
+    """A temporary path that replaces `path` if the block succeeds."""
+    with temporary_beside(path, like) as temporary:
+        yield temporary
+        publish(temporary, path, overwrite)
 
 
 def write_json(path: Path, values: object, overwrite: bool) -> None:

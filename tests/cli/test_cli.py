@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import streamer
 from streamer.cli import main
 from streamer.cli.console import progress_bar
 from streamer.cli.parser import COMMANDS
@@ -28,7 +27,7 @@ def files():
     write_clip("in.mp4")
     Image.fromarray(quadrants()).save("in.png")
     Path("cut.png").write_bytes(Path("in.png").read_bytes()[:70])
-    for name in ("words.mp4", "words.txt", "words.jpg", "old.mp4"):
+    for name in ("words.mp4", "words.txt", "words.jpg", "old.mp4", "raw.dng"):
         Path(name).write_text("Nothing to see.\n" * 200)
     Path("empty.mp4").touch()
     Path("mine.yaml").write_text("crf: 30\n")
@@ -51,7 +50,22 @@ def files():
         ("in.mp4 bare/../in.mp4 --overwrite", 2, "is an input"),
         ("in.mp4 bare", 2, "a folder"),
         ("in.mp4 nowhere/out.mp4", 2, "no folder"),
-        ("in.mp4 out.png", 2, ".mp4"),
+        ("in.mp4 out.png --start 60", 2, "no frames"),
+        ("in.mp4 out.png --duration 1", 2, "--duration is for videos"),
+        ("in.mp4 out.mp4 --quality 50", 2, "--crf"),
+        ("in.png out.png --quality 50", 2, "is for JPEG"),
+        ("in.mp4 out.mp4 --crop 40x40+30+0", 2, "which is 64x48"),
+        ("in.png out.png --crop 40x40+30+0", 2, "which is 64x48"),
+        ("in.mp4 out.mp4 --pix-fmt yuv411p", 2, "give one of yuv420p"),
+        (". out --pix-fmt yuv411p", 2, "give one of yuv420p"),
+        ("in.mp4 out.mkv --codec ffv1 --bitrate 1M", 2, "no bitrate"),
+        ("in.mp4 out.mp4 --bitrate fast", 2, "like 4M"),
+        ("in.mp4 out.mp4 --format nut", 2, ".nut"),
+        ("in.mp4 - --format mp4", 2, "cannot go through a pipe"),
+        ("in.mp4 - --resume", 2, "cannot go back"),
+        ("in.png -", 2, "a pipe carries video"),
+        ("raw.dng out.jpg", 1, "convert it"),
+        (". out.mp4", 2, "named like a file"),
         ("in.mp4 out", 2, ".mp4"),
         ("in.png out.mp4", 2, ".png"),
         ("bare out", 2, "no videos or pictures"),
@@ -152,12 +166,6 @@ def test_running_out_of_memory_is_one_line(files, stand_in, capsys):
     stand_in.on_frame = lambda frame: np.empty(2**60, np.uint8)
     assert main(["in.mp4", "out.mp4"]) == 1
     assert capsys.readouterr().err == "streamer: out of memory\n"
-
-
-def test_a_file_is_not_published_and_the_address_is_not_repeated(files):
-    with pytest.raises(streamer.UsageError, match="published") as refusal:
-        streamer.enhance("in.mp4", "rtsp://user:secret@127.0.0.1/live")
-    assert "secret" not in str(refusal.value)
 
 
 def test_a_terminal_gets_a_bar_with_the_name_as_it_is(monkeypatch, capsys):

@@ -23,7 +23,7 @@ from streamer.jobs.cluster.connection import connected
 from streamer.jobs.cluster.scheduler import places
 from streamer.jobs.files import run_files
 from streamer.settings import Settings
-from tests.support.clips import contents, times, write_clip
+from tests.support.clips import contents, results, times, write_clip
 
 pytestmark = [
     pytest.mark.usefixtures("here"),
@@ -142,7 +142,7 @@ class TestOnACluster:
                 victim.kill()
 
         assert "2 workers were lost" in on_ray(progress).failed["in/a.mp4"]
-        assert list(contents(Path("out"))) == ["b.png"]
+        assert results("out") == ["b.png"]
 
     def test_another_program_joins_by_address_only_with_the_token(self):
         make(a=1)
@@ -152,7 +152,7 @@ class TestOnACluster:
         refused = subprocess.run(arguments, env=stranger, capture_output=True, text=True)
         assert refused.returncode == 1 and "is missing or wrong" in refused.stderr
         subprocess.run(arguments, check=True)
-        assert list(contents(Path("out"))) == ["a.png"]
+        assert results("out") == ["a.png"]
 
     @pytest.mark.parametrize("unshared", ["in", "out"])
     def test_storage_that_a_worker_lacks_is_named(self, unshared):
@@ -196,7 +196,7 @@ def test_a_local_cluster_is_private_and_stops_cleanly():
     assert 0 < len(times(partial)) < LONG
     (resumed,) = enhance("in", "out", device="cpu").done  # with or without Ray, it is the same job
     assert resumed.resumed_frames and len(times("out/a.mp4")) == LONG
-    assert list(contents(Path("out"))) == ["a.mp4"]
+    assert results("out") == ["a.mp4"]
 
 
 def test_a_dead_address_is_named(capsys):

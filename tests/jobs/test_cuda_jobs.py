@@ -11,7 +11,7 @@ import streamer
 from streamer.models.storage import load_weights
 from streamer.models.training.loop import train
 from streamer.models.training.recipe import Recipe
-from streamer.sources.probe import open_container
+from streamer.sources.demuxing import open_container
 from streamer.sources.video import VideoFile
 from tests.support.clips import numbered, pictures, rgb_of, write_clip
 from tests.support.training_pairs import CPU, MIXED, write_pairs

@@ -1,9 +1,12 @@
 """However a job stops, what it made plays, and `--resume` finishes it."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 from fractions import Fraction
 from itertools import accumulate
 from pathlib import Path
@@ -12,6 +15,7 @@ import numpy as np
 import pytest
 
 from streamer import StreamerError, UsageError, enhance
+from streamer.jobs.task import Task
 from streamer.sinks.partial import PartialFile
 from tests.support import ROOT
 from tests.support.clips import Sound, contents, hear, numbered, numbers, read_subtitles, times, write_clip
@@ -110,7 +114,8 @@ def test_a_signal_leaves_a_playable_part_to_resume(source, name, suffix):
 @pytest.mark.parametrize("room", [0.7, 0.999], ids=["midway", "in the index"])
 def test_a_full_disk_leaves_a_playable_part_to_resume(source, room, monkeypatch):
     with monkeypatch.context() as patch:  # to measure the partial file at its largest
-        patch.setattr(PartialFile, "finish", lambda *_: None)
+        patch.setattr(Task, "publish", lambda *_: None)
+        patch.setattr(PartialFile, "remove", lambda *_: None)
         enhance(source, "out.mp4")
     size = Path("out.partial.mp4").stat().st_size
     Path("out.partial.mp4").unlink()
@@ -193,3 +198,58 @@ def test_a_folder_run_again_carries_on_within_a_video(source, stand_in):
     stand_in.on_frame = lambda frame: None
     assert enhance("clips", "out").done[0].resumed_frames
     assert numbers("out/a.mkv") == list(range(FRAMES))
+
+
+def test_two_models_frames_are_never_joined(source, stand_in):
+    shutil.copy(ROOT / "models/weights/dadnet.safetensors", "mine")
+    stop_after(stand_in, 130, source, "out.mp4", model="mine")
+    shutil.copy(ROOT / "models/weights/fcanet.safetensors", "mine")
+    with pytest.raises(UsageError, match="weights"):
+        enhance(source, "out.mp4", model="mine", resume=True)
+
+
+def test_a_partial_file_of_version_0_5_is_finished_without_its_other_picture(source, stand_in, caplog):
+    stop_after(stand_in, 130, source, "out.mp4")
+    status = Path(source).stat()
+    job = {"source": [source, status.st_size, status.st_mtime_ns], "settings": {}, "encoders": "18.1.1"}
+    Path(".out.partial.mp4.json").write_text(json.dumps({"job": job, "first_time": "0"}))
+    assert enhance(source, "out.mp4", resume=True).resumed_frames == 0 and "starting again" in caplog.text
+    assert_complete("out.mp4")
+
+
+def test_a_new_rate_is_resumed_on_the_same_grid(source, stand_in):
+    enhance(source, "whole.mkv", fps=10)
+    stop_after(stand_in, 100, source, "out.mkv", fps=10)
+    assert enhance(source, "out.mkv", fps=10, resume=True).resumed_frames
+    assert numbers("out.mkv") == numbers("whole.mkv")
+
+
+def test_a_partial_file_is_ours_by_its_record_and_not_by_its_inode(here):
+    """On FAT, macOS gives a file a new number when it gets its first data."""
+    first, second = PartialFile(here / "out.mp4"), PartialFile(here / "out.mp4")
+    first.begin({}, resume=False)
+    shutil.copy(first.path, "moved")
+    Path("moved").replace(first.path)
+    assert first.abandon(is_empty=False)
+    second.begin({}, resume=False)
+    assert not first.abandon(is_empty=True) and second.path.exists()
+
+
+@posix_only
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv", "out.png"])
+def test_nothing_is_more_readable_than_its_source(source, output, stand_in, here):
+    Path(source).chmod(0o400)
+    modes = set()
+    stand_in.on_frame = lambda frame: modes.update(path.stat().st_mode & 0o77 for path in here.glob("*out*"))
+    enhance(source, output, start=21.9)
+    assert modes <= {0} and Path(output).stat().st_mode & 0o777 == 0o600
+
+
+def test_no_room_for_a_thread_is_out_of_memory(source, monkeypatch, here):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(StreamerError, match="out of memory"):
+        enhance(source, "out.mp4")
+    assert list(contents(here)) == ["in.mkv"]

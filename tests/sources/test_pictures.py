@@ -5,8 +5,11 @@ import zlib
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -14,7 +17,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from streamer import StreamerError, enhance
 from streamer.media.formats import Picture
 from streamer.sinks.picture import write_picture
-from tests.support.clips import LIFT, contents, corners, quadrants
+from tests.support.clips import LIFT, contents, corners, quadrants, write_clip
 
 pytestmark = pytest.mark.usefixtures("stand_in", "here")
 Tag = ExifTags.Base
@@ -173,3 +176,96 @@ def test_pages_are_not_dropped_in_silence():
     page.save("in.tif", save_all=True, append_images=[page])
     with pytest.raises(StreamerError, match="several pages"):
         enhance("in.tif", "out.tif")
+
+
+@settings(max_examples=40)
+@given(
+    dtype=st.sampled_from([np.uint8, np.uint16]),
+    layout=st.fixed_dictionaries(
+        {
+            "tile": st.sampled_from([None, (16, 32)]),
+            "bigtiff": st.booleans(),
+            "byteorder": st.sampled_from("<>"),
+            "planarconfig": st.sampled_from(["contig", "separate"]),
+            "compression": st.sampled_from([None, "lzw", "zlib", "zstd"]),
+        }
+    ),
+    thumbnail=st.sampled_from([None, "first", "last"]),
+)
+def test_a_tiff_reads_the_same_however_it_is_stored(dtype, layout, thumbnail):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (37, 50, 3), dtype)
+    stored = np.moveaxis(pixels, 2, 0) if layout["planarconfig"] == "separate" else pixels
+    with tifffile.TiffWriter(
+        "in.tif", bigtiff=layout.pop("bigtiff"), byteorder=layout.pop("byteorder")
+    ) as file:
+        for place in ("first", "main", "last"):
+            if place == "main":
+                file.write(stored, photometric="rgb", **layout)
+            elif place == thumbnail:
+                file.write(np.zeros((8, 8, 3), np.uint8), subfiletype=1)
+    enhance("in.tif", "out.tif", overwrite=True)
+    assert np.array_equal(tifffile.imread("out.tif"), pixels)
+
+
+@pytest.mark.parametrize("mode", ["CMYK", "L"])
+def test_a_profile_of_another_colour_space_is_ignored(mode):
+    image = Image.fromarray(quadrants()).convert(mode)
+    image.save("in.jpg", quality=95, icc_profile=PROFILE)
+    assert "does not suit" in enhance("in.jpg", "out.png").omissions[0]
+    assert abs(corners(shown("out.png")) - corners(np.asarray(image.convert("RGB")))).max() <= 3
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif"])
+def test_heic_and_avif_are_read_upright_and_written(suffix):
+    image, exif = Image.fromarray(quadrants()), camera_tags(6)
+    if suffix == "heic":
+        pillow_heif.from_pillow(image).save("in.heic", exif=exif, quality=90)
+    else:
+        image.save("in.avif", exif=exif, quality=90)
+    enhance(f"in.{suffix}", f"lit.{suffix}")
+    enhance(f"lit.{suffix}", "out.jpg")
+    assert abs(corners(shown("out.jpg")) - corners(np.rot90(quadrants(), -1))).max() <= 6
+    assert Image.open("out.jpg").getexif()[Tag.Model] == "Owl"
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif"])
+def test_ten_bit_photos_keep_their_depth(suffix):
+    ramp = np.tile(np.arange(64, dtype=np.uint16)[:, None], (64, 1, 3))
+    if suffix == "heic":
+        pillow_heif.from_bytes("RGB;16", (64, 64), (ramp << 6).tobytes()).save("in.heic", quality=-1)
+    else:
+        Path("in.avif").write_bytes(imagecodecs.avif_encode(ramp, level=100, bitspersample=10))
+    enhance(f"in.{suffix}", "out.tif")
+    assert abs((tifffile.imread("out.tif") >> 6).astype(int) - ramp).max() <= 1
+
+
+def test_a_motion_photos_clip_is_named_as_lost():
+    xmp = b'<x GCamera:MotionPhoto="1" xmp:Rating="5"/>'
+    Image.fromarray(quadrants()).save("still.jpg", xmp=xmp)
+    Path("in.jpg").write_bytes(Path("still.jpg").read_bytes() + Path(write_clip("clip.mp4")).read_bytes())
+    assert enhance("in.jpg", "out.jpg").omissions == ["the motion photo's video clip"]
+    assert Image.open("out.jpg").info["xmp"] == b'<x xmp:Rating="5"/>'
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+def test_a_panorama_stays_one_unless_it_is_cropped(suffix):
+    Image.fromarray(quadrants()).save("in.jpg", xmp=b'<x GPano:ProjectionType="equirectangular"/>')
+    assert enhance("in.jpg", f"out.{suffix}").omissions == []
+    assert "panorama" in enhance("in.jpg", f"part.{suffix}", crop="32x32+0+0").omissions[0]
+    assert [b"GPano" in Path(f"{name}.{suffix}").read_bytes() for name in ("out", "part")] == [True, False]
+
+
+def test_the_location_can_be_left_out():
+    exif = Image.Exif()
+    exif[Tag.Model], exif[ExifTags.IFD.GPSInfo] = "Owl", {ExifTags.GPS.GPSMapDatum: "Somewhere"}
+    Image.fromarray(quadrants()).save("in.jpg", exif=exif, xmp=b'<x photoshop:City="Somewhere"/>')
+    enhance("in.jpg", "with.jpg"), enhance("in.jpg", "without.jpg", location=False)
+    assert [Path(name).read_bytes().count(b"Somewhere") for name in ("with.jpg", "without.jpg")] == [2, 0]
+    assert Image.open("without.jpg").getexif()[Tag.Model] == "Owl"
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp", "avif", "heic"])
+def test_quality_sets_the_size(suffix):
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)).save("in.png")
+    enhance("in.png", f"low.{suffix}", quality=10), enhance("in.png", f"usual.{suffix}")
+    assert 2 * Path(f"low.{suffix}").stat().st_size < Path(f"usual.{suffix}").stat().st_size

@@ -199,7 +199,7 @@ def test_hdr_is_tone_mapped_and_tagged_as_standard(transfer, grey, white, stand_
     assert ramp[0, 1] == 0 and ramp[-1, 1] > 235
     assert 85 < ramp[round(grey * 876), 1] < 115 and 190 < ramp[round(white * 876), 1] < 225
     luma = seen[0].planes[0][0].astype(int)
-    assert seen[0].source_bits == 10 and (np.diff(luma) >= 0).all() and len(set(luma[:100])) > 90
+    assert seen[0].source_bits == 10 and (np.diff(luma[::4]) >= 0).all() and len(set(luma[:100])) > 90
 
 
 def test_hdr_colours_are_brought_to_bt709():

@@ -1,7 +1,10 @@
 """Makes small videos with real codecs, and reads them back without the code under test."""
 
+import shlex
+import subprocess
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -35,9 +38,9 @@ class StandInEngine:
     def warm_up(self):
         pass
 
-    def open_feed(self, can_wait=False):
-        self.feed = StandInEngine(self.strength, self.on_frame)
-        return self.feed
+    def open_feed(self, is_alone=False, can_wait=False):
+        self.feed = feed = StandInEngine(self.strength, self.on_frame)
+        return feed
 
     def submit(self, frame):
         self.on_frame(frame)
@@ -230,3 +233,17 @@ def read_subtitles(path):
 def contents(folder):
     """Every file under a folder, hidden ones too, with its bytes."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def results(folder):
+    """The names under a folder, without the records of what they were made from."""
+    return sorted(Path(name).as_posix() for name in contents(Path(folder)) if ".streamer" not in name)
+
+
+def ffmpeg(arguments, **options):
+    """Runs the program, and returns what it wrote to its standard output. Any complaint fails."""
+    command = ["ffmpeg", "-v", "error", "-y", *shlex.split(arguments)]
+    options = options or {"stdin": subprocess.DEVNULL}
+    done = subprocess.run(command, capture_output=True, timeout=60, **options)
+    assert (done.returncode, done.stderr) == (0, b""), done.stderr
+    return done.stdout

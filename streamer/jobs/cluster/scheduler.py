@@ -15,6 +15,7 @@ from streamer.errors import StreamerError, UsageError
 from streamer.jobs.cluster.connection import check_address, connected, ray
 from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
 from streamer.jobs.display import Progress
+from streamer.jobs.overlap import weight
 from streamer.jobs.summary import Summary
 from streamer.jobs.worker import Outcomes, Outputs
 from streamer.settings import Settings
@@ -36,7 +37,7 @@ class _Task:
 
     def __init__(self, source: Path, output: Path) -> None:
         self.source, self.output, self.losses = source, output, 0
-        self.size = max(source.stat().st_size if source.exists() else 0, 1)
+        self.size = weight(source)
         self._earlier_output = stamp(output)
         self._had_partial = any(map(os.path.lexists, PartialFile(output).paths))
 
@@ -47,8 +48,7 @@ class _Task:
     def start_afresh(self) -> None:
         """Resuming would leave a seam that a run without Ray lacks. An earlier job's work is kept."""
         if not self._had_partial:
-            for path in PartialFile(self.output).paths:
-                path.unlink(missing_ok=True)
+            PartialFile(self.output).remove()
 
 
 @dataclass(eq=False)

@@ -73,7 +73,7 @@ class ClusterWorker:
             os.chdir(spec.directory)
         try:
             _check_machine(spec)
-            self._worker = Worker(spec.settings, Inputs(spec.read), self._progress)
+            self._worker = Worker(spec.settings, Inputs(spec.read))
             _ = self._worker.engine
         except (StreamerError, OSError) as error:
             return f"the worker on {socket.gethostname()}: {error}"
@@ -82,8 +82,7 @@ class ClusterWorker:
     def attempt(self, source: Path, destination: Path) -> Summary | str:
         with self._busy:
             try:
-                self._progress(source, 0, 0)
-                return self._worker.attempt(source, destination)
+                return self._worker.attempt(source, destination, self._progress)
             finally:
                 self._frames, self._share = 0, 0.0
 
@@ -97,7 +96,7 @@ class ClusterWorker:
         with self._busy:
             pass
 
-    def _progress(self, source: Path, frames: int, share: float | None) -> None:
+    def _progress(self, frames: int, share: float | None) -> None:
         if self._is_stopping:
             raise _Stopped
         self._frames, self._share = frames, min(share or 0, 1)

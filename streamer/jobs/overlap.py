@@ -1,0 +1,74 @@
+"""Does several files of a folder at once, so that no core waits while one is opened or closed."""
+
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from streamer.jobs.display import Progress
+from streamer.jobs.pipeline import REPORT_SECONDS
+from streamer.jobs.summary import Summary
+from streamer.jobs.worker import Outcomes, Outputs, Worker
+from streamer.system.cores import usable_cores
+from streamer.system.threads import started
+
+MOST_FILES = 4
+MOST_BYTES = 48 << 20  # of the files in hand. A larger one fills the cores, or the memory, by itself
+
+
+class _Stopped(Exception):
+    pass
+
+
+@dataclass
+class _File:
+    source: Path
+    output: Path
+    size: int
+    frames: int = 0
+    share: float = 0
+
+
+class Overlap:
+    def __init__(self, worker: Worker, folder: Path, progress: Progress) -> None:
+        self._worker, self._folder, self._progress = worker, folder, progress
+        self._frames = self._done_bytes = self._all_bytes = 0
+        self._is_stopping = False
+
+    def enhance_each(self, outputs: Outputs) -> Outcomes:
+        waiting = deque(_File(source, output, weight(source)) for source, output in outputs.items())
+        self._all_bytes += sum(file.size for file in waiting)
+        is_native = "native" in self._worker.engine.description  # which takes all the cores, and much memory
+        most = 1 if is_native else min(usable_cores() + 1, MOST_FILES)
+        in_hand: dict[Future[Summary | str], _File] = {}
+        try:
+            while waiting or in_hand:
+                while waiting and len(in_hand) < most:
+                    if in_hand and sum(file.size for file in (*in_hand.values(), waiting[0])) > MOST_BYTES:
+                        break
+                    file = waiting.popleft()
+                    attempt = partial(
+                        self._worker.attempt, file.source, file.output, partial(self._note, file)
+                    )
+                    in_hand[started(attempt)] = file
+                for future in wait(in_hand, REPORT_SECONDS, FIRST_COMPLETED).done:
+                    file = in_hand.pop(future)
+                    self._frames, self._done_bytes = self._frames + file.frames, self._done_bytes + file.size
+                    yield file.source, future.result()
+                frames = self._frames + sum(file.frames for file in in_hand.values())
+                done = self._done_bytes + sum(file.share * file.size for file in in_hand.values())
+                self._progress(self._folder, frames, done / self._all_bytes)
+        finally:
+            self._is_stopping = bool(in_hand)
+            wait(in_hand)
+
+    def _note(self, file: _File, frames: int, share: float | None) -> None:
+        if self._is_stopping:
+            raise _Stopped
+        file.frames, file.share = frames, share or 0
+
+
+def weight(source: Path) -> int:
+    """A file's share in the progress of its folder."""
+    return max(source.stat().st_size if source.exists() else 0, 1)
