@@ -14,12 +14,13 @@ from av.format import Flags
 from streamer.errors import StreamerError
 from streamer.media.libav import file_url
 from streamer.sources.decoding import DECODER_OPTIONS
-from streamer.sources.edit_lists import as_edited
+from streamer.sources.edit_lists import as_edited, is_edited
 from streamer.sources.timeline import Splicer
 from streamer.system.pipes import STDIN
 
 FORMATS_THAT_STATE_A_LENGTH = {"mov", "matroska", "flv", "mxf"}  # the others' is an estimate
 MISSING_SECONDS = 1  # how much shorter than it claims an intact file may be
+SEEK_MARGIN = 20  # seconds, for tracks that are stored apart
 
 
 def open_container(path: Path, gpu: str | None = None, name: object = None) -> InputContainer:
@@ -45,6 +46,22 @@ def family(container: InputContainer) -> str:
 def is_broadcast(container: InputContainer) -> bool:
     """Whether it is of a format that may be cut or joined anywhere, as MPEG-TS may."""
     return Flags.ts_discont in Flags(container.format.flags)
+
+
+def skip_ahead(container: InputContainer, time: Fraction) -> bool:
+    """Seek to well before `time`, if that is sure to lose nothing. Otherwise, it must be read up to.
+
+    Seeking misses in streams without an index or a steady clock, and passes subtitles that still show.
+    """
+    target, streams = round((time - SEEK_MARGIN) * av.time_base), container.streams
+    if target <= (container.start_time or 0) or not container.duration or streams.subtitles:
+        return False
+    if family(container) != "matroska" and (family(container) != "mov" or any(map(is_edited, streams.video))):
+        return False
+    with suppress(av.FFmpegError):
+        container.seek(target)
+        return True
+    return False
 
 
 class Demuxer:

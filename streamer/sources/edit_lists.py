@@ -5,10 +5,18 @@ FFmpeg gives the packets of each edit in turn, with those around it that a decod
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import av
+from av.stream import Stream
 
 REORDERED = 16  # the most frames that can be decoded ahead of their turn
+
+
+def is_edited(stream: Stream) -> bool:
+    """Whether it has a cut in the middle, which leaves packets that are hidden or come out of order."""
+    shown = ((order, entry.pos) for order, entry in enumerate(stream.index_entries) if not entry.is_discard)
+    return any(b[0] != a[0] + 1 or b[1] < a[1] for a, b in pairwise(shown))
 
 
 def as_edited(packets: Iterable[av.Packet]) -> Iterator[av.Packet]:

@@ -5,9 +5,11 @@ import logging
 import re
 import warnings
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import av
 import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -23,7 +25,8 @@ from streamer.media.formats import (
     Picture,
     check_size,
 )
-from streamer.media.frame import BT709, UNSPECIFIED, from_rgb, to_rgb
+from streamer.media.frame import BT709, UNSPECIFIED, to_rgb
+from streamer.sources.frames import Decoded, FrameMaker
 from streamer.sources.picture_tags import attachments, kept_exif, kept_xmp
 
 Tag = ExifTags.Base
@@ -120,11 +123,12 @@ def _coded_colour(file: bytes) -> tuple[int, int]:
 
 
 def _tone_mapped(rgb: np.ndarray, primaries: int, transfer: int) -> np.ndarray:
-    from streamer.sources.hdr import tone_mapped  # Numba is slow to import
-
-    frame = from_rgb(rgb)
-    colour = replace(frame.colour, primaries=primaries, transfer=transfer)
-    return to_rgb(tone_mapped(replace(frame, colour=colour)), np.uint16)
+    picture = av.VideoFrame.from_ndarray(
+        np.ascontiguousarray(rgb), "rgb24" if rgb.itemsize == 1 else "rgb48le"
+    )
+    picture.color_primaries, picture.color_trc = primaries, transfer
+    decoded = Decoded(picture, Fraction(0), Fraction(1), Fraction(1))
+    return to_rgb(FrameMaker().convert(decoded, picture), np.uint16)
 
 
 def _common(file: bytes, name: object) -> _Decoded:

@@ -1,22 +1,24 @@
 """Looks through a file's sound, without decoding, for what would not survive being copied."""
 
 from collections.abc import Collection
-from itertools import pairwise
+from fractions import Fraction
 from pathlib import Path
 
 import av
 from av.stream import Discard
 
 from streamer.media.formats import SoundFlaws
-from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container
+from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container, skip_ahead
+from streamer.sources.edit_lists import is_edited
 
 MOST_DRIFT = 0.045  # seconds: about where viewers begin to notice
 
 
-def find_flaws(path: Path, indices: Collection[int], until: float) -> dict[int, SoundFlaws]:
-    """Of the sound among the streams `indices`, up to a time on the file's clock."""
+def find_flaws(path: Path, indices: Collection[int], since: Fraction, until: float) -> dict[int, SoundFlaws]:
+    """Of the sound among the streams `indices`, between two times on the file's clock."""
     with open_container(path) as container:
         tracks = {each.index: _Track(each) for each in container.streams.audio if each.index in indices}
+        skip_ahead(container, since)
         if not is_broadcast(container):  # where the picture has a say in how jumps are closed
             for stream in container.streams:
                 stream.discard = Discard.default if stream.index in tracks else Discard.all
@@ -25,14 +27,8 @@ def find_flaws(path: Path, indices: Collection[int], until: float) -> dict[int, 
                 break
         if family(container) == "mov":  # unless it is edited, a copy plays just as it does
             for index, track in tracks.items():
-                track.flaws.has_gaps = track.flaws.has_gaps and _is_edited(container.streams[index])
+                track.flaws.has_gaps = track.flaws.has_gaps and is_edited(container.streams[index])
     return {index: track.flaws for index, track in tracks.items()}
-
-
-def _is_edited(stream: av.stream.Stream) -> bool:
-    """An edit list leaves packets that are hidden, or whose bytes come out of order."""
-    shown = [(order, entry.pos) for order, entry in enumerate(stream.index_entries) if not entry.is_discard]
-    return any(b[0] != a[0] + 1 or b[1] < a[1] for a, b in pairwise(shown))
 
 
 class _Track:

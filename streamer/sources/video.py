@@ -17,7 +17,7 @@ from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, SoundFlaws, Vide
 from streamer.media.frame import Frame
 from streamer.sources import probe
 from streamer.sources.decoding import Decoder
-from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container
+from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container, skip_ahead
 from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
 from streamer.sources.shaper import cropped
 from streamer.sources.sound_flaws import find_flaws
@@ -92,6 +92,9 @@ class VideoFile:
         self.omissions = probe.omissions(container, self.stream, picture)
         self._zero = probe.origin(self.tracks, first.time) + start
         self._skipped = max(self._zero - first.time, Fraction(0))  # seconds of picture
+        if not self._is_pipe and not self._is_drained and skip_ahead(container, self._zero):
+            self._head, self._packets = [], iter(self._demuxer)
+            self._decoder.forget()
         ends = [self.duration, container.duration and Fraction(container.duration, av.time_base) - start]
         self.expected_seconds = min((float(end) for end in ends if end), default=None)
 
@@ -123,7 +126,7 @@ class VideoFile:
         if self._is_pipe:
             is_flawed = is_broadcast(self._container)
             return {index: SoundFlaws(is_flawed, is_flawed) for index in self._indices}
-        return find_flaws(self.path, self._indices, float(self._zero + (self.duration or inf)))
+        return find_flaws(self.path, self._indices, self._zero, float(self._zero + (self.duration or inf)))
 
     def timecode(self, rate: Fraction) -> str | None:
         """Of the part's first frame, counted at `rate`."""
@@ -188,7 +191,7 @@ class VideoFile:
         return replace(decoded, time=time, duration=min(until, self.duration or until) - time)
 
     def _decoded(self, frames_from: Fraction) -> Iterator[Decoded | av.Packet | object]:
-        """Skips by reading without decoding: seeking misses in streams without an index or a steady clock."""
+        """What lies ahead of the part is read, but not decoded."""
         decoder = self._decoder
         held: list[av.Packet | None] = []
         time, is_skipping, has_begun, harmless_faults = None, True, False, 0

@@ -269,3 +269,12 @@ def test_quality_sets_the_size(suffix):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)).save("in.png")
     enhance("in.png", f"low.{suffix}", quality=10), enhance("in.png", f"usual.{suffix}")
     assert 2 * Path(f"low.{suffix}").stat().st_size < Path(f"usual.{suffix}").stat().st_size
+
+
+def test_an_hdr_photo_is_tone_mapped():
+    """The signals of a grey card and of paper in PQ are from ITU-R BT.2408."""
+    signal = np.tile(np.repeat([0.38, 0.58], 32)[:, None] * 1023, (64, 1, 3)).astype(np.uint16)
+    encoded = imagecodecs.avif_encode(signal, level=100, bitspersample=10, primaries=9, transfer=16)
+    Path("in.avif").write_bytes(encoded)
+    assert "HDR" in enhance("in.avif", "out.jpg").omissions[0]
+    assert shown("out.jpg")[8, [8, 56], 1].tolist() == pytest.approx([92, 200], abs=10)

@@ -170,3 +170,20 @@ def test_work_goes_on_past_damage_in_the_middle():
     assert enhance("in.mp4", "out.mp4").damage
     assert numbers("out.mp4")[-30:] == list(range(20, 50))
     assert times("out.mp4")[-1] == pytest.approx(49 / 25)
+
+
+@pytest.mark.parametrize("source", ["in.mp4", "in.mkv"])
+def test_a_late_cut_is_exact_whatever_state_the_early_part_is_in(source):
+    stamps = [Fraction(index, 2) for index in range(120)]
+    write_clip(source, 120, times=stamps, sounds=[Sound(beep_at=51, rate=8000)])
+    with av.open(source) as container:
+        ruined = [
+            packet.pos
+            for packet in container.demux(video=0)
+            if 15 < (packet.pts or 0) * packet.time_base < 20
+        ]
+    with Path(source).open("rb+") as file:
+        file.seek(ruined[0] - 8)
+        file.write(b"\xff" * (ruined[-1] - ruined[0]))
+    assert enhance(source, "out.mp4", start=50).damage is None
+    assert numbers("out.mp4") == list(range(100, 120)) and hear("out.mp4")[0] == pytest.approx(1, abs=0.01)
