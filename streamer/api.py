@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import av
 
@@ -13,9 +13,6 @@ from streamer.jobs.display import Display, Progress
 from streamer.jobs.files import finished_download, local_input, run_files
 from streamer.jobs.frames import TimedFrame, file_frames, live_frames
 from streamer.jobs.live.ends import is_live
-from streamer.jobs.live.job import LiveJob
-from streamer.jobs.live.monitor import FeedMonitor
-from streamer.jobs.live.supervisor import Supervisor
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
 from streamer.media.address import is_address
 from streamer.settings import (
@@ -26,6 +23,10 @@ from streamer.settings import (
     ShapeSettings,
     WebSettings,
 )
+
+if TYPE_CHECKING:  # a job on files does not wait for these
+    from streamer.jobs.live.monitor import FeedMonitor
+    from streamer.jobs.live.supervisor import Supervisor
 
 logging.getLogger("streamer").addHandler(logging.NullHandler())
 
@@ -103,6 +104,8 @@ def run(
         if not is_live(source, destination, settings):
             with display.progress() as progress:
                 return run_files(source, destination, settings, config, progress)
+        from streamer.jobs.live.job import LiveJob
+
         job = LiveJob(source, destination, settings, config)
         page = web_page([job.monitor] if job.monitor else [], settings)
         with display.loading():
@@ -119,8 +122,10 @@ def run(
 
 def serve(
     feeds: Path, settings: WebSettings, display: Display, is_to_reload: Callable[[], bool]
-) -> Supervisor:
+) -> "Supervisor":
     """Run the feeds that a YAML file names, with their page, until Ctrl-C or the end of them all."""
+    from streamer.jobs.live.supervisor import Supervisor
+
     supervisor = Supervisor(feeds)
     with web_page(supervisor.monitors, settings):
         with display.loading():
@@ -132,13 +137,15 @@ def serve(
 
 def check_feeds(feeds: Path, settings: WebSettings) -> list[str]:
     """Raise what `serve` would, or describe each feed. It neither connects, listens nor writes."""
+    from streamer.jobs.live.supervisor import Supervisor
+
     supervisor = Supervisor(feeds)
     web_page(supervisor.monitors, settings)
     supervisor.load(supervisor.feeds)
     return [feed.description for feed in supervisor.feeds]
 
 
-def web_page(monitors: list[FeedMonitor], settings: WebSettings) -> AbstractContextManager[None]:
+def web_page(monitors: list["FeedMonitor"], settings: WebSettings) -> AbstractContextManager[None]:
     """Checks the request now, and listens once it is entered. With no feeds there is no page."""
     if not monitors:
         return nullcontext()

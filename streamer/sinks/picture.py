@@ -1,4 +1,4 @@
-"""Writes a still picture. Pillow does all but 16-bit colour, which it cannot hold."""
+"""Writes a still picture. Pillow is slow at JPEG and PNG, and lacks deep colour: it only labels those."""
 
 import io
 from pathlib import Path
@@ -13,11 +13,10 @@ from streamer.media.formats import PICTURE_FORMATS, Picture
 
 Tag = ExifTags.Base
 OPTIONS: dict[str, dict[str, Any]] = {
-    "JPEG": {"quality": 95, "subsampling": "4:4:4"},
+    "JPEG": {"quality": 95},
     "WEBP": {"quality": 95},
     "AVIF": {"quality": 85, "speed": 8},
     "HEIF": {"quality": 70, "enc_params": {"preset": "ultrafast"}},
-    "PNG": {"compress_level": 3},
 }
 HOLD_16_BITS = {"PNG", "TIFF"}
 HOLD_ALPHA = {"PNG", "TIFF", "WEBP", "AVIF", "HEIF"}
@@ -55,24 +54,24 @@ def write_picture(picture: Picture, path: Path, quality: int | None = None) -> N
     """`quality` is for the formats that lose detail."""
     kind = picture_format(path)
     pixels = _channels(picture, kind)
-    plain = pixels[..., 0] if pixels.shape[2] == 1 else pixels
-    if pixels.dtype == np.uint16 and kind == "TIFF":
-        _write_deep_tiff(pixels, picture, path)
+    plain = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    options = OPTIONS.get(kind, {}) | ({"quality": quality} if quality and kind in OPTIONS else {})
+    labels = _labels(picture, kind)
+    if kind == "JPEG":
+        _write_jpeg(plain, labels, options["quality"], path)
+    elif kind == "PNG":
+        _write_png(plain, labels, path)
     elif pixels.dtype == np.uint16:
-        _write_deep_png(plain, _labels(picture, kind), path)
-    else:
-        image = Image.fromarray(plain)
-        options = OPTIONS.get(kind, {}) | _labels(picture, kind)
-        if quality is not None and "quality" in options:
-            options["quality"] = quality
-        if kind == "HEIF":
-            import pillow_heif
+        _write_deep_tiff(pixels, picture, path)
+    elif kind == "HEIF":
+        import pillow_heif
 
-            pillow_heif.from_pillow(image.convert("RGBA") if image.mode == "LA" else image).save(
-                path, **options
-            )
-        else:
-            image.save(path, kind, **options)
+        image = Image.fromarray(plain)
+        pillow_heif.from_pillow(image.convert("RGBA") if image.mode == "LA" else image).save(
+            path, **options, **labels
+        )
+    else:
+        Image.fromarray(plain).save(path, kind, **options, **labels)
 
 
 def _labels(picture: Picture, kind: str) -> dict[str, Any]:
@@ -116,14 +115,30 @@ def _channels(picture: Picture, kind: str) -> np.ndarray:
     return pixels
 
 
-def _write_deep_png(pixels: np.ndarray, labels: dict[str, Any], path: Path) -> None:
-    """libpng encodes the pixels, and the other chunks come from a one-pixel file of Pillow's."""
-    encoded = bytes(
-        imagecodecs.png_encode(np.ascontiguousarray(pixels), level=OPTIONS["PNG"]["compress_level"])
-    )
-    donor = io.BytesIO()
-    Image.new("L", (1, 1)).save(donor, "PNG", **labels)
-    chunks = donor.getvalue()[PNG_HEADER_BYTES : donor.getvalue().rindex(b"IDAT") - 4]
+def _labelled_pixel(kind: str, labels: dict[str, Any]) -> bytes:
+    file = io.BytesIO()
+    Image.new("L", (1, 1)).save(file, kind, **labels)
+    return file.getvalue()
+
+
+def _write_jpeg(pixels: np.ndarray, labels: dict[str, Any], quality: int, path: Path) -> None:
+    def header_bytes(jpeg: bytes) -> int:
+        """Its start marker and application segments."""
+        end = 2
+        while jpeg[end + 1] >> 4 == 0xE:
+            end += 2 + int.from_bytes(jpeg[end + 2 : end + 4])
+        return end
+
+    encoded = bytes(imagecodecs.jpeg8_encode(pixels, level=quality, subsampling="444", optimize=False))
+    donor = _labelled_pixel("JPEG", labels)
+    path.write_bytes(donor[: header_bytes(donor)] + encoded[header_bytes(encoded) :])
+
+
+def _write_png(pixels: np.ndarray, labels: dict[str, Any], path: Path) -> None:
+    # Trying every filter on every row would take three times as long, to save a twentieth.
+    encoded = bytes(imagecodecs.png_encode(pixels, level=2, filter=imagecodecs.PNG.FILTER.UP))
+    donor = _labelled_pixel("PNG", labels)
+    chunks = donor[PNG_HEADER_BYTES : donor.rindex(b"IDAT") - 4]
     with path.open("wb") as file:
         file.writelines(
             [encoded[:PNG_HEADER_BYTES], chunks, encoded[encoded.index(b"IDAT", PNG_HEADER_BYTES) - 4 :]]

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -138,6 +139,9 @@ def _common(file: bytes, name: object) -> _Decoded:
         raise _several(name)
     if image.format == "PNG" and file[PNG_DEPTH_BYTE] == 16:
         return _Decoded(imagecodecs.png_decode(file), image.getexif(), image.info)
+    if image.format in ("JPEG", "MPO") and image.mode != "CMYK" and file.endswith(JPEG_END):
+        with suppress(imagecodecs.Jpeg8Error):  # thrice as fast as Pillow, but silent on a file cut short
+            return _Decoded(imagecodecs.jpeg8_decode(file), image.getexif(), image.info)
     if image.format == "AVIF" and (
         deep := re.search(rb"(?s)av1C\x81.([\x40-\x7f\xc0-\xff])", file[:HEAD_BYTES])
     ):
