@@ -46,7 +46,7 @@ def run_files(
     if destination is None:
         raise UsageError("give an OUTPUT for the file, or --window to play it (see `streamer --help`)")
     also_read = [Path(name) for name in (config, settings.model) if name is not None]
-    output = _local_path(destination, STDOUT)
+    output = local_path(destination, STDOUT)
     if isinstance(source, Path):
         return _run(source, output, settings, also_read, progress)
     Worker(settings, Inputs(also_read)).check(output, settings.overwrite)
@@ -68,13 +68,13 @@ def finished_download(source: object, settings: Settings) -> "Download | None":
 def local_input(name: str | Path) -> Path:
     if looks_like_address(name) and not Path(name).exists():  # not repeated: it may hold a password
         raise UsageError(f"the input is no file, and {FORM}")
-    path = _local_path(name, STDIN)
+    path = local_path(name, STDIN)
     if not is_pipe(path):
         check_input(path)
     return path
 
 
-def _local_path(name: str | Path, dash: Path) -> Path:
+def local_path(name: str | Path, dash: Path) -> Path:
     """`dash` is what - stands for."""
     if name == "-":
         if os.isatty(0 if dash == STDIN else 1):

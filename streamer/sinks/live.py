@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import av
 import numpy as np
@@ -46,9 +47,10 @@ class LiveWriter(Muxer):
     """Its clock starts at its first frame."""
 
     def __init__(
-        self, url: str, kind: Container, feed: LiveFormat, settings: EncodingSettings, options: dict[str, str]
+        self, target: Any, kind: Container, feed: LiveFormat, settings: EncodingSettings, options: dict[str, str]
     ) -> None:
-        output = av.open(url, "w", kind.muxer, container_options=kind.options | PROMPT | options)
+        """`target` is a URL, or has a `write` method."""
+        output = av.open(target, "w", kind.muxer, container_options=kind.options | PROMPT | options)
         super().__init__(output, VideoEncoder(output, kind, feed.video, settings, is_live=True))
         self._channels = feed.sound_channels
         self._sound: EncodedSound | None = None

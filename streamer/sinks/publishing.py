@@ -17,7 +17,7 @@ from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.frame import Frame
 from streamer.media.libav import network_failure
 from streamer.settings import EncodingSettings
-from streamer.sinks.codecs import choose_encoder, encoder_options
+from streamer.sinks.codecs import check_encoding
 from streamer.sinks.containers import RTMP, RTSP
 from streamer.sinks.live import LiveSink, LiveWriter
 from streamer.system.remote import Remote
@@ -35,7 +35,7 @@ class Publisher(LiveSink):
         if address.scheme not in KINDS:
             raise UsageError(f"cannot publish to {address.scheme}:// addresses, only {', '.join(KINDS)}")
         kind = KINDS[address.scheme]
-        encoder_options(choose_encoder(settings, kind).name, settings, kind)
+        check_encoding(settings, kind)
         self._address, self._settings, self.name = address, settings, address.name
         self._insecure = insecure
         self._connection = Remote(f"{__name__}:Connection", f"{address} does not answer", STALL_SECONDS)

@@ -18,7 +18,7 @@ from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.libav import file_url
 from streamer.settings import Settings
 from streamer.sinks.archive import Archive, partial_name
-from streamer.sinks.codecs import choose_encoder, encoder_options
+from streamer.sinks.codecs import check_encoding
 from streamer.sinks.containers import container_for
 from streamer.sinks.live import LiveSink, LiveWriter
 from streamer.system.files import check_output, dated_names, first_free, publish
@@ -37,7 +37,7 @@ class Recording(LiveSink):
     def __init__(self, path: Path, settings: Settings, feed_name: str = "") -> None:
         """Only a recording with the same `path` and `feed_name` will ever prune this one's files."""
         self._kind = container_for(path)
-        encoder_options(choose_encoder(settings, self._kind).name, settings, self._kind)
+        check_encoding(settings, self._kind)
         self._archive = Archive(path, feed_name, settings.retention)
         check_output(self._archive.root / path.name, overwrite=True)
         self._path, self._settings, self.name = path, settings, str(path)

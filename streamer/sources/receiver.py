@@ -53,6 +53,8 @@ class Origin(Protocol):
 
 
 class Receiver(LiveSource):
+    is_paced = False  # whether frames wait for their time, as those of HLS always do
+
     def __init__(self, origin: Origin, shape: ShapeSettings, retries: Retries, stop: threading.Event) -> None:
         super().__init__(origin.name, shape, retries, stop)
         self._origin = origin
@@ -93,7 +95,7 @@ class Receiver(LiveSource):
         sound_clock, self._resampler = SoundClock(clock), None
         for stream in container.streams:  # or HLS would download every rendition
             stream.discard = Discard.default if stream in (video, audio) else Discard.all
-        comes_in_bursts = container.format.name == "hls"
+        comes_in_bursts = self.is_paced or container.format.name == "hls"
         is_timed = container.format.name not in UNTIMED_FORMATS
         is_current = comes_in_bursts
         opened = last_picture = time.monotonic()
@@ -163,4 +165,5 @@ def _format_of(frame: Frame, decoded: Decoded, decoder: Decoder) -> VideoFormat:
         frame.pixel_aspect,
         orientation_of(decoded.picture),
         is_matrix_assumed(decoded.picture),
+        frame.source_bits,  # but not a webcam's 4:2:2, which few players take
     )

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import UsageError
@@ -19,6 +20,10 @@ from streamer.sources.network import NetworkFeed
 from streamer.sources.playback import Playback
 from streamer.sources.receiver import Origin, Receiver
 from streamer.system.files import Inputs, check_stats
+from streamer.sinks.pipe import Pipe
+from streamer.sources.piped import Piped
+from streamer.system.pipes import STDIN, STDOUT, is_pipe
+from streamer.jobs.files import local_path
 from streamer.text import looks_like_address
 
 Name = str | Path
@@ -36,6 +41,7 @@ def is_live(source: Name | None, destination: Name | None, settings: Settings) -
 def source_for(source: Name | None, settings: Settings, stop: threading.Event, insists: bool) -> LiveSource:
     """One that `insists` is tried again even after what looks like a mistake."""
     origin: Origin
+    for_files = FileSettings.model_fields.keys() - {"format"}
     if settings.camera is not None:
         if source is not None:
             raise UsageError("give either --camera or an INPUT; further outputs take --also")
@@ -46,17 +52,33 @@ def source_for(source: Name | None, settings: Settings, stop: threading.Event, i
         origin = NetworkFeed(Address.parse(str(source)), settings)
     elif looks_like_address(source) and not Path(source).exists():
         raise UsageError(f"the input is no file, and {FORM}")
+    elif pipe := pipe_named(source, STDIN):
+        settings.refuse([*for_files, "loop"], "is not for a pipe that is played")
+        return Piped(pipe, settings, stop)
     else:
-        settings.refuse(FileSettings.model_fields.keys() - {"start"}, "is not for a file that is played")
+        settings.refuse(for_files - {"start"}, "is not for a file that is played")
         return Playback(Path(source), settings, stop)
-    settings.refuse([*FileSettings.model_fields, "loop"], "is for files, and the input is live")
+    settings.refuse([*for_files, "loop"], "is for files, and the input is live")
     return Receiver(origin, settings, Retries(origin.name, settings.wait, insists), stop)
 
 
-def sink_for(output: Name, settings: Settings, feed_name: str) -> LiveSink:
+def sink_for(output: Name, settings: Settings, feed_name: str, stop: Callable[[], None]) -> LiveSink:
     if is_address(output):
         return Publisher(Address.parse(str(output)), settings, settings.insecure)
+    if pipe := pipe_named(output, STDOUT):
+        return Pipe(pipe, settings, stop)
     return Recording(Path(output), settings, feed_name)
+
+
+def pipe_named(name: Name, dash: Path) -> Path | None:
+    """`dash` is what - stands for."""
+    if is_address(name) or not (name == "-" or is_pipe(Path(name))):
+        return None
+    return local_path(name, dash)
+
+
+def is_saved(output: Name) -> bool:
+    return not (is_address(output) or pipe_named(output, STDOUT))
 
 
 def place_of(name: Name) -> str:
@@ -65,9 +87,14 @@ def place_of(name: Name) -> str:
 
 
 def check_outputs(source: Name | None, outputs: list[Name], settings: Settings, config: Name | None) -> None:
+    pipes = [output for output in outputs if pipe_named(output, STDOUT)]
     for output in outputs:
-        _check_name(output)
-    files = [Path(output) for output in outputs if not is_address(output)]
+        if output not in pipes:
+            _check_name(output)
+    if not pipes:
+        settings.refuse(("format",), "is for a pipe: a recording's name sets its format")
+    files = [Path(output) for output in filter(is_saved, outputs)]
+    source = None if source == "-" else source
     if not files:
         settings.refuse(("segment", "keep"), "needs a recording: give an output such as out.mp4")
     places = [place_of(name) for name in (source, *outputs) if name is not None]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from streamer.errors import UsageError
 from streamer.jobs.live.broadcast import Broadcast
-from streamer.jobs.live.ends import check_outputs, sink_for, source_for
+from streamer.jobs.live.ends import check_outputs, is_saved, sink_for, source_for
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.output import LiveOutput
 from streamer.jobs.live.throttle import Peers, Throttle
@@ -64,7 +64,7 @@ class LiveJob:
         self.controls = settings.controls  # may be replaced at any time, from any thread
         self._peers, insists = peers or Peers(), peers is not None
         self._source = source_for(source, settings, self._stopping, insists)
-        if isinstance(self._source, Playback) and not (destination is None or is_address(destination)):
+        if isinstance(self._source, Playback) and destination is not None and is_saved(destination):
             raise UsageError(
                 "a file that is played may lose frames, so it is not saved: "
                 "give the OUTPUT alone, or record what is played with --also"
@@ -75,7 +75,7 @@ class LiveJob:
         identity = (
             Address.parse(str(source)).identity if is_address(source) and not monitor else self._feed_name
         )
-        sinks = [sink_for(output, settings, identity) for output in outputs]
+        sinks = [sink_for(output, settings, identity, self.stop) for output in outputs]
         if settings.virtual_camera or settings.virtual_camera_device:
             sinks.append(VirtualCamera(settings.virtual_camera_device))
         self.monitor = FeedMonitor(ONLY_FEED) if settings.web else monitor
