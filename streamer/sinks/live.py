@@ -47,7 +47,12 @@ class LiveWriter(Muxer):
     """Its clock starts at its first frame."""
 
     def __init__(
-        self, target: Any, kind: Container, feed: LiveFormat, settings: EncodingSettings, options: dict[str, str]
+        self,
+        target: Any,
+        kind: Container,
+        feed: LiveFormat,
+        settings: EncodingSettings,
+        options: dict[str, str],
     ) -> None:
         """`target` is a URL, or has a `write` method."""
         output = av.open(target, "w", kind.muxer, container_options=kind.options | PROMPT | options)

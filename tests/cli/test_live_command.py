@@ -12,11 +12,13 @@ import psutil
 import pytest
 
 from streamer.cli import main
+from tests.support import ROOT
 from tests.support.clips import contents, pictures, times
 from tests.support.rig import PATIENCE, SECRET, Camera, Command, Server, Viewer, eventually
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs signals")]
 
+CLIP = shlex.quote(str(ROOT / "samples/dark.mp4"))
 FEED = f"rtsp://cam:{SECRET}@127.0.0.1:9/in"
 KEYED = f"rtmp://127.0.0.1:9/live/{SECRET}"
 
@@ -56,12 +58,12 @@ def has_seconds(path, seconds):
         ("rtsp://cam:{NOT_SET_ANYWHERE}@127.0.0.1:9/in out.mp4", "NOT_SET_ANYWHERE"),
         ("gopher://127.0.0.1:9/in out.mp4", "cannot read"),
         ("--camera 0 out.mp4 --size big", "1280x720"),
-        ("in.mp4 out.mp4 --also more.mp4", "--also is for cameras"),
+        (f"{CLIP} out.mp4 --also more.mp4", "--also is for cameras"),
         (f"{FEED} a.mp4,b.mp4", "its own --also"),
         (f"{FEED} hub.example/live/{SECRET}", "an output is"),
         (f"{FEED} -{KEYED}", "begins with a dash"),
         (f"{FEED} out.mp4 --wait={KEYED}", "out of place"),
-        (f"in.mp4 rtmp:/127.0.0.1:9/live/{SECRET}", "is no file"),
+        (f"{CLIP} rtmp:/127.0.0.1:9/live/{SECRET}", "is no file"),
         (f"rtmp//127.0.0.1:9/live/{SECRET} --web", "is no file"),
         (f"'127.0.0.1/user=cam&password={SECRET}' out.mp4", "is no file"),
         *[

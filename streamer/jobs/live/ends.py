@@ -6,24 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import UsageError
+from streamer.jobs.files import local_path
 from streamer.media.address import FORM, Address, is_address
 from streamer.media.retries import Retries
 from streamer.settings import FileSettings, Settings
 from streamer.sinks.archive import partial_name
 from streamer.sinks.containers import CONTAINERS
 from streamer.sinks.live import LiveSink
+from streamer.sinks.pipe import Pipe
 from streamer.sinks.publishing import Publisher
 from streamer.sinks.recording import Recording
 from streamer.sources.cameras import Camera
 from streamer.sources.live import LiveSource
 from streamer.sources.network import NetworkFeed
+from streamer.sources.piped import Piped
 from streamer.sources.playback import Playback
 from streamer.sources.receiver import Origin, Receiver
 from streamer.system.files import Inputs, check_stats
-from streamer.sinks.pipe import Pipe
-from streamer.sources.piped import Piped
 from streamer.system.pipes import STDIN, STDOUT, is_pipe
-from streamer.jobs.files import local_path
 from streamer.text import looks_like_address
 
 Name = str | Path
