@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import av
 from av.container import OutputContainer
+from av.format import Flags
 from av.stream import Stream
 
 from streamer.sinks.encoding import VideoEncoder
@@ -15,6 +16,8 @@ class Muxer:
         self._output, self.encoder = output, encoder
         self._tracks: dict[int, Track] = {}
         self._last_dts: dict[int, int] = {}
+        # Times must repeat where they may: TrueHD has more packets a second than Matroska has ticks.
+        self._least_step = 0 if Flags.ts_nonstrict in Flags(output.format.flags) else 1
         self.has_failed = False
 
     def start(self) -> None:
@@ -32,7 +35,9 @@ class Muxer:
             if packet.pts is None:
                 packet.pts = 0 if last is None else last + (packet.duration or 0)
             dts = packet.pts if packet.dts is None else packet.dts
-            packet.dts = self._last_dts[stream.index] = dts if last is None else max(dts, last + 1)
+            packet.dts = self._last_dts[stream.index] = (
+                dts if last is None else max(dts, last + self._least_step)
+            )
             packet.pts = max(packet.pts, packet.dts)
             try:
                 self._output.mux(packet)

@@ -7,7 +7,7 @@ import av
 import pytest
 
 from streamer import enhance
-from tests.support.clips import MILLISECOND, Sound, hear, pictures, read_subtitles, write_clip
+from tests.support.clips import MILLISECOND, Sound, ffmpeg, hear, pictures, read_subtitles, write_clip
 
 pytestmark = pytest.mark.usefixtures("stand_in", "here")
 LINES = [(0.2, 0.8, "Où ça ?"), (1.4, 2.6, "Ici"), (3.2, 3.6, "Là")]
@@ -149,3 +149,9 @@ def test_omissions_are_named_before_the_first_frame(stand_in, caplog):
     summary = enhance("in.mkv", "out.ts")
     assert len(summary.omissions) == 3
     assert all(word in logged[0] for word in ("subtitle, subrip, fra", "chapters", "creation time"))
+
+
+def test_sound_with_packets_shorter_than_a_millisecond_keeps_its_length():
+    ffmpeg("-f lavfi -i color=s=64x48:d=2 -f lavfi -i sine=d=2 -c:a truehd -strict -2 in.mkv")
+    enhance("in.mkv", "out.mkv")
+    assert hear("out.mkv")[1] == pytest.approx(2, abs=0.01)
