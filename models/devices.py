@@ -1,20 +1,48 @@
-"""Choosing where a network runs."""
+"""Choosing where a network runs. The CPU is chosen without importing torch, which takes a second."""
 
+import ctypes
 import logging
-
-import torch
+import sys
 
 from streamer.errors import UsageError
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str) -> str:
     """`auto` takes an NVIDIA GPU if there is one. A device that is named must exist."""
     if name == "auto":
         try:
-            return choose_device("cuda" if torch.cuda.is_available() else "cpu")
+            return choose_device("cuda" if _has_cuda() else "cpu")
         except UsageError as error:
             logging.getLogger("streamer").warning("using the CPU, as there is %s", error)
-            return torch.device("cpu")
+            return "cpu"
+    if name != "cpu":
+        _check(name)
+    return name
+
+
+def describe_device(device: object) -> str:
+    """Of a name or a `torch.device`."""
+    name = str(device)
+    if name.startswith("cuda"):
+        import torch
+
+        return f"{name} ({torch.cuda.get_device_name(name)})"
+    return "the CPU" if name == "cpu" else name
+
+
+def _has_cuda() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")  # the driver
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _check(name: str) -> None:
+    import torch
+
     try:
         device = torch.device(name)
     except RuntimeError:
@@ -33,10 +61,3 @@ def choose_device(name: str) -> torch.device:
             ) from None
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UsageError("no mps: it needs a Mac with Apple silicon")
-    return device
-
-
-def describe_device(device: torch.device) -> str:
-    if device.type == "cuda":
-        return f"{device} ({torch.cuda.get_device_name(device)})"
-    return "the CPU" if device.type == "cpu" else str(device)

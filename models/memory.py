@@ -12,8 +12,10 @@ from streamer.errors import StreamerError
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def require_room(width: int, height: int, bytes_per_pixel: int, device: torch.device, remedy: str) -> None:
-    needed, free = width * height * bytes_per_pixel, free_bytes(device)
+def require_room(
+    width: int, height: int, bytes_per_pixel: int, device: torch.device | str, remedy: str
+) -> None:
+    needed, free = width * height * bytes_per_pixel, free_bytes(torch.device(device))
     if needed > free:
         scale = math.sqrt(max(free, 0) / needed)
         raise StreamerError(

@@ -1,62 +1,40 @@
 """The one contract that both networks stand behind."""
 
-from typing import Literal
+from typing import NamedTuple
 
-from pydantic import Field, PositiveInt, ValidationInfo, field_validator
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from streamer.models.card import Architecture
 from streamer.models.dadnet import DADNet
 from streamer.models.fcanet import FCANet
+from streamer.models.head import Head
 from streamer.models.metering import meter
-from streamer.schema import Schema
+from streamer.models.relighting import as_rgb, as_ycbcr, fit_tone, packed
+from streamer.models.restorer import Restorer
+from streamer.models.tone import Tone
 
-# What each paper's ablations leave out, under its own abbreviations.
-PARTS = {"dadnet": ("iem", "ctm", "offset"), "fcanet": ("cp", "ms", "fca")}
-PART_SETTINGS = {"ctm": "colour_size", "offset": "offset_position"}
 # Peak bytes for each pixel in inference, measured on a CPU: a fixed part, and a part for each unit of width.
 PEAK_BYTES = {"dadnet": (200, 45), "fcanet": (650, 15)}
+SURE = 0.15  # a head that is within this of certain is taken at its word
 
 
-class Architecture(Schema):
-    """All that is needed to rebuild a network before its weights are loaded."""
+class Decision(NamedTuple):
+    """What a network makes of some thumbnails."""
 
-    name: Literal["dadnet", "fcanet"]
-    width: int = Field(ge=1, le=256)
-    metering: float = Field(0, ge=0, le=1)  # see `metering.meter`; 0 is the network of the paper
-    without: tuple[str, ...] = ()
-    offset_position: Literal[1, 2, 3] = 3  # which of the CPB's numbers is DADNet's colour offset
-    colour_size: tuple[PositiveInt, PositiveInt] | None = None  # at which DADNet's CTM sees every picture
+    tone: Tone[Tensor]
+    need: Tensor  # the log odds that a frame should be relit at all: (N, 1)
+    lit: Tensor  # the network's own picture, in RGB
 
-    @field_validator("without")
-    @classmethod
-    def _names_parts(cls, without: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        parts = PARTS.get(info.data.get("name", ""), ())
-        if not set(without) <= set(parts):
-            raise ValueError(f"should list some of {', '.join(parts)}")
-        if {"iem", "ctm"} <= set(without):
-            raise ValueError("should leave one branch")
-        return tuple(part for part in parts if part in without)
+    @property
+    def amount(self) -> Tensor:
+        """The share of the tone to apply. It reaches 0, so that daylight can pass untouched."""
+        return ((self.need.sigmoid() - SURE) / (1 - 2 * SURE)).clamp(0, 1)
 
-    @field_validator("offset_position")
-    @classmethod
-    def _has_an_offset(cls, position: int, info: ValidationInfo) -> int:
-        is_left_out = {"ctm", "offset"} & set(info.data.get("without", ()))
-        if position != 3 and (info.data.get("name") != "dadnet" or is_left_out):
-            raise ValueError("should be left out of a network that has no colour offset")
-        return position
-
-    @field_validator("colour_size")
-    @classmethod
-    def _has_a_colour_branch(cls, size: object, info: ValidationInfo) -> object:
-        if size and (info.data.get("name") != "dadnet" or "ctm" in info.data.get("without", ())):
-            raise ValueError("should be left out of a network that has no colour branch")
-        return size
-
-    def includes(self, other: "Architecture") -> bool:
-        """Whether `other` is this network, or an ablation of it."""
-        lacks = set(other.without) | ({"offset"} if "ctm" in other.without else set())
-        moot = {"without", *(setting for part, setting in PART_SETTINGS.items() if part in lacks)}
-        return set(self.without) <= lacks and self.model_dump(exclude=moot) == other.model_dump(exclude=moot)
+    @property
+    def wanted(self) -> Tone[Tensor]:
+        return Tone.unpacked(packed(self.tone) * self.amount)
 
 
 class Network(nn.Module):
@@ -79,6 +57,7 @@ class Network(nn.Module):
             if architecture.name == "dadnet"
             else FCANet(architecture.width, architecture.without)
         )
+        self.head = Head() if architecture.head else None
 
     @property
     def bytes_per_pixel(self) -> int:
@@ -89,3 +68,21 @@ class Network(nn.Module):
         share = self.architecture.metering
         lit = self.body(meter(rgb, share) if share else rgb)
         return lit if self.training else lit.clamp(0, 1)
+
+    def decide(self, thumbnails: Tensor) -> Decision:
+        """The tone for each of a batch of `thumbnail.thumbnail`s."""
+        # A tone has only a few nodes, and a network with a head has learned at this size.
+        small = F.avg_pool2d(thumbnails[:, :3], 2) if self.head else thumbnails[:, :3]
+        dark = small[:, :1], small[:, 1:]
+        lit = self(as_rgb(dark).clamp(0, 1))
+        if self.head:
+            tone, need = self.head(thumbnails, as_ycbcr(lit)[0])
+            return Decision(tone, need, lit)
+        return Decision(fit_tone(dark, as_ycbcr(lit)), small.new_full((len(small), 1), torch.inf), lit)
+
+
+Model = Network | Restorer
+
+
+def build(architecture: Architecture) -> Model:
+    return Restorer(architecture) if architecture.name == "restorer" else Network(architecture)

@@ -1,15 +1,17 @@
 # The first of the two runs that make `dadnet`, sized for one CPU core. See docs/training.md.
-# Exposure takes the longest to learn, and the colour branch alone learns it at a quarter of the cost.
-network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32], without: [iem]}
+# Exposure and the head take the longest to learn, and need only the colour branch, at a third of the cost.
+network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32], head: true, without: [iem]}
 data:
-  - {low: lol/our485/low, high: lol/our485/high, longest_side: 300, share: 0.55}
-  - {high: lol/our485/high, longest_side: 300, share: 0.1}
-  - {high: photos, longest_side: 300, exposure: 0.46, headroom: 4, share: 0.35}
+  - {low: lol/our485/low, high: lol/our485/high, share: 0.2}
+  - {high: lol/our485/high, exposure: 0.47, headroom: 2, share: 0.04}
+  - {high: photos, exposure: 0.47, headroom: 5, share: 0.76}
 views:
-  - {size: [48, 32], batch: 16, least_crop: 0.7}
-steps: 45000
-learning_rate: 0.003
+  - {size: [192, 128], batch: 32, least_crop: 0.55}
+loss: {l1: 1, ssim: 0.15, contrast: 0.4, colour: 0.8, subject: 0.5, evenness: 0.05, false_colour: 40}
+pool: 24000
+steps: 5000
+learning_rate: 0.002
 frozen_batch_norm: true
 held_out: 0.05
-validate_every: 5000
-validation_pictures: 256
+validate_every: 1000
+validation_pictures: 384

@@ -53,7 +53,7 @@ class Checkpointer:
 
     def _validate(self, step: int) -> None:
         network = self._learner.network
-        scores = validate(network, self._datasets)
+        scores = validate(self._learner.objective, self._datasets)
         check_finite(scores.decibels, step, self._run)
         if step >= self._datasets.recipe.best_from * self._datasets.steps and scores.decibels > self._best_db:
             self._best_db = scores.decibels

@@ -7,16 +7,18 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from streamer.errors import UsageError
+from streamer.models.training.objectives.objective import Batch, Sample
 from streamer.models.training.pictures import Example, load_examples
 from streamer.models.training.recipe import Dataset, Recipe, View
-from streamer.models.training.views import Batch, draw, whole
 
 SAME_SCENE = 0.7  # correlation between two well-lit pictures
 ROWS_AT_ONCE = 1024  # of the matrix of correlations
@@ -29,10 +31,12 @@ class TrainingData:
         self,
         recipe: Recipe,
         root: Path,
+        sample: Callable[[Example, View, Generator], Sample],
         cache_gb: float = math.inf,
         show: Callable[[str], None] = lambda status: None,
     ) -> None:
-        self.recipe = recipe
+        self.recipe, self._sample = recipe, sample
+        self._pooled = cache(self._pool_sample)
         width, height = np.max([(1, 1), *(v.size for v in recipe.views if v.pixel_for_pixel)], axis=0)
         sets = load_examples(recipe.data + recipe.validation, root, (width, height), cache_gb * 1e9, show)
         # Scenes are found across sets, as one folder may serve both as pairs and as photos.
@@ -60,9 +64,15 @@ class TrainingData:
         views = [view for view in self.recipe.views if view.is_drawn_at((step - 1) / self.steps)]
         view = views[_choose(views, rng)]
         if self.recipe.epochs:
-            return draw(self._in_turn(range((step - 1) * view.batch, step * view.batch)), view, rng)
-        sets = [self.training[_choose(self.recipe.data, rng)] for _ in range(view.batch)]
-        return draw([examples[rng.integers(len(examples))] for examples in sets], view, rng)
+            examples = self._in_turn(range((step - 1) * view.batch, step * view.batch))
+            samples = [self._sample(example, view, rng) for example in examples]
+        elif self.recipe.pool:
+            samples = [
+                self._pooled(view, int(index)) for index in rng.integers(self.recipe.pool, size=view.batch)
+            ]
+        else:
+            samples = [self._any_sample(view, rng) for _ in range(view.batch)]
+        return _stacked([_mirrored(each) if view.mirror and rng.random() < 0.5 else each for each in samples])
 
     def batches(self, steps: range, workers: int) -> Iterator[Batch]:
         """With workers, that many batches are drawn ahead."""
@@ -78,16 +88,32 @@ class TrainingData:
 
     def validation_batches(self) -> Iterator[tuple[int, Batch]]:
         """The same batches each time, with the number of the data set that each is from."""
-        rng = np.random.default_rng(self.recipe.seed)
-        count, view = self.recipe.validation_pictures, self.recipe.views[0]
+        if self.recipe.validate_on == "first_view":
+            yield from self._validation_views
+            return
+        rng, count = np.random.default_rng(self.recipe.seed), self.recipe.validation_pictures
         for number, held in enumerate(self.validation):
-            if self.recipe.validate_on == "whole_pictures":
-                for index in np.unique(np.arange(count) * len(held) // count):
-                    yield number, whole(held[index], rng)
-            else:
-                examples = [held[index % len(held)] for index in range(count)]
-                for start in range(0, count, view.batch):
-                    yield number, draw(examples[start : start + view.batch], view, rng)
+            for index in np.unique(np.arange(count) * len(held) // count):
+                whole = View(size=held[index].high.size, batch=1, pixel_for_pixel=True)
+                yield number, _stacked([self._sample(held[index], whole, rng)])
+
+    @cached_property
+    def _validation_views(self) -> list[tuple[int, Batch]]:
+        rng, view, batches = np.random.default_rng(self.recipe.seed), self.recipe.views[0], []
+        for number, held in enumerate(self.validation):
+            count = self.recipe.validation_pictures
+            samples = [self._sample(held[index % len(held)], view, rng) for index in range(count)]
+            batches += [
+                (number, _stacked(samples[at : at + view.batch])) for at in range(0, count, view.batch)
+            ]
+        return batches
+
+    def _pool_sample(self, view: View, index: int) -> Sample:
+        return self._any_sample(view, np.random.default_rng([self.recipe.seed, index, 2]))
+
+    def _any_sample(self, view: View, rng: Generator) -> Sample:
+        examples = self.training[_choose(self.recipe.data, rng)]
+        return self._sample(examples[rng.integers(len(examples))], view, rng)
 
     def _in_turn(self, turns: range) -> list[Example]:
         """Each epoch is a new shuffle. A batch may span two, so that all batches have one size."""
@@ -139,6 +165,14 @@ def _warn_of_shared_scenes(scenes: list[int], first_validated: int) -> None:
             shared,
             len(validated),
         )
+
+
+def _mirrored(sample: Sample) -> Sample:
+    return tuple(part[..., ::-1] if part.ndim > 1 else part for part in sample)
+
+
+def _stacked(samples: Sequence[Sample]) -> Batch:
+    return tuple(torch.from_numpy(np.array(parts)).float() for parts in zip(*samples, strict=True))
 
 
 def _choose(options: Sequence[Dataset | View], rng: Generator) -> int:

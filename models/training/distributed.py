@@ -46,7 +46,7 @@ def joined(device: torch.device) -> Iterator[ProcessGroup]:
         yield ProcessGroup(device)
         return
     if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        device = torch.device(choose_device(f"cuda:{os.environ['LOCAL_RANK']}"))
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:

@@ -4,14 +4,16 @@ import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from streamer.errors import StreamerError, UsageError
-from streamer.models.network import Architecture, Network
+from streamer.models.card import Architecture
+from streamer.models.network import build
 from streamer.models.training.distributed import ProcessGroup
-from streamer.models.training.losses import SSIM_WINDOW, weighted_loss
+from streamer.models.training.losses import SSIM_WINDOW
+from streamer.models.training.objectives import objective_for
+from streamer.models.training.objectives.objective import Batch
 from streamer.models.training.recipe import Recipe
-from streamer.models.training.views import Batch
 
 WARM_UP = 0.03  # share of the steps
 
@@ -42,16 +44,19 @@ class Learner:
             if recipe.loss.ssim and min(view.size) <= SSIM_WINDOW // 2:
                 raise UsageError(f"the ssim loss needs views of more than {SSIM_WINDOW // 2} pixels a side")
         self._recipe, self._group = recipe, group
-        self.is_mixed = recipe.mixed_precision and has_fast_bfloat16(group.device)
-        self.network = Network(recipe.network or Architecture.parse(checkpoint["architecture"]))
+        self.network = build(Architecture.parse(checkpoint["architecture"]))
         self.network.to(group.device).load_state_dict(checkpoint["network"])
-        self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=recipe.weight_decay)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(), weight_decay=recipe.weight_decay, fused=True
+        )
         if checkpoint["step"]:
             self.optimizer.load_state_dict(checkpoint["optimizer"])
-        self._shared = group.averaging_gradients(self.network)
+        self.objective = objective_for(self.network, recipe.loss)
+        self.objective.is_mixed = recipe.mixed_precision and has_fast_bfloat16(group.device)
+        shared = group.averaging_gradients(self.objective)
         if compiled:
             torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))
-        self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
+        self._loss = torch.compile(shared, dynamic=False) if compiled else shared
 
     def learn(self, batch: Batch, rate: float) -> float:
         """Returns the loss. If that or a gradient is not finite, it returns NaN and changes no weight."""
@@ -73,9 +78,3 @@ class Learner:
             return math.nan
         self.optimizer.step()
         return loss.item()
-
-    def _plain_loss(self, dark: Tensor, lit: Tensor) -> Tensor:
-        # Only the network: SSIM subtracts nearly equal numbers, which bfloat16 cannot tell apart.
-        with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
-            result = self._shared(dark)
-        return weighted_loss(result.float(), lit, self._recipe.loss)

@@ -68,7 +68,7 @@ def train(
         if saved["step"]:
             report(f"resuming after step {saved['step']}")
         learner = Learner(recipe, saved, group, compiled)
-        datasets = TrainingData(recipe, data, cache_gb, show)
+        datasets = TrainingData(recipe, data, learner.objective.sample, cache_gb, show)
         if saved["step"] and saved.get("pictures", datasets.fingerprint) != datasets.fingerprint:
             raise UsageError(
                 f"the pictures have changed since {folder} began, and so would the split: "
@@ -120,5 +120,5 @@ def _plan(learner: Learner, datasets: TrainingData, group: ProcessGroup) -> str:
         f"training {parameters:,} parameters for {datasets.steps} steps on {trained} pictures, "
         f"with {held} held out, on {describe_device(group.device)}"
         f"{f' in {group.size} processes' if group.size > 1 else ''}, "
-        f"in {'bfloat16' if learner.is_mixed else 'float32'}"
+        f"in {'bfloat16' if learner.objective.is_mixed else 'float32'}"
     )

@@ -1,22 +1,28 @@
 """Training pictures on disk: matching them into pairs, and checking each before training starts."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image, ImageOps
 
 from streamer.errors import StreamerError, UsageError
 from streamer.media.formats import is_picture
+from streamer.media.libav import file_url
 from streamer.models.pairing import reference_names
 from streamer.models.training.recipe import Dataset
 from streamer.text import first_few
 
 READERS, AT_ONCE = 4, 16
+VIDEO_FRAMES, VIDEOS_KEPT = 120, 64
 MOST_NAMED = 10  # of each kind of problem
 
 Source = tuple[Path, int | None]  # a file, and the longest side that it shrinks to
@@ -40,6 +46,10 @@ class StoredImage:
     def pixels(self) -> np.ndarray:
         """8-bit RGB, of shape (H, W, 3)."""
         return np.asarray(_read(self.source)[0]) if self.kept is None else self.kept
+
+    def frames(self) -> list[np.ndarray]:
+        """The same of a video's first frames, of which `pixels` is the first. A picture has one."""
+        return [self.pixels()] if is_picture(self.path) else _read_video(self.source)
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,7 @@ def load_examples(
 def _match(dataset: Dataset, root: Path, problems: Problems) -> list[tuple[Path, Path | None]]:
     """Each well-lit file with each of its dark ones."""
     high_folder = root / dataset.high
-    highs = _pictures(high_folder)
+    highs = sorted(high_folder.glob("[!.]*.*")) if dataset.video else _pictures(high_folder)
     if not highs:
         raise _no_pictures(high_folder)
     labels = {path.stem: path for path in highs}
@@ -169,6 +179,9 @@ def _survey(
 def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:
     """The upright 8-bit picture, and its size before any shrinking."""
     path, longest_side = source
+    if not is_picture(path):
+        first = Image.fromarray(_read_video(source)[0])
+        return first, first.size
     try:
         with Image.open(path) as stored:
             picture = ImageOps.exif_transpose(stored)
@@ -182,3 +195,20 @@ def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:
     if longest_side:
         picture.thumbnail((longest_side, longest_side), Image.Resampling.BOX, reducing_gap=None)
     return picture, size
+
+
+@lru_cache(VIDEOS_KEPT)
+def _read_video(source: Source) -> list[np.ndarray]:
+    path, longest_side = source
+    try:
+        with av.open(file_url(path)) as video:
+            stored = video.streams.video[0].codec_context
+            scale = min((longest_side or math.inf) / max(stored.width, stored.height), 1)
+            width, height = round(stored.width * scale), round(stored.height * scale)
+            frames = islice(video.decode(video=0), VIDEO_FRAMES)
+            first, *rest = (
+                frame.reformat(width, height, "rgb24", interpolation="AREA").to_ndarray() for frame in frames
+            )
+    except (av.FFmpegError, IndexError, ValueError) as error:
+        raise StreamerError(f"cannot read {path}: {error}") from None
+    return [first, *rest]

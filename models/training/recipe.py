@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from streamer import configs
-from streamer.models.network import Architecture
+from streamer.models.card import Architecture
 from streamer.schema import Schema, find_file
 
 SHIPPED = Path(configs.__file__).parent / "recipes"
@@ -29,10 +29,11 @@ class Dataset(Schema):
     low: Path | None = None
     longest_side: PositiveInt | None = None  # larger pictures shrink to it as they are read
     share: PositiveFloat = 1
-    exposure: float | None = Field(None, gt=0, lt=1)  # see `darkness.simulate` for these two
+    video: bool = False  # `high` holds clips: a restorer learns from their motion
+    exposure: float | None = Field(None, gt=0, lt=1)  # see `stills.simulate` for these two
     headroom: float = Field(0, ge=0, le=8)
 
-    @field_validator("exposure", "headroom")
+    @field_validator("video", "exposure", "headroom")
     @classmethod
     def _is_simulated(cls, value: float | None, info: ValidationInfo) -> float | None:
         if value and info.data.get("low"):
@@ -45,7 +46,7 @@ class View(Schema):
 
     size: tuple[PositiveInt, PositiveInt]  # width, height
     batch: PositiveInt
-    least_crop: float = Field(0.6, gt=0, le=1)  # of the largest window that fits the picture
+    least_crop: float = Field(default=0.6, gt=0, le=1)  # of the largest window that fits the picture
     pixel_for_pixel: bool = False  # crop `size` itself, and resize nothing
     mirror: bool = True
     span: tuple[Share, Share] = (0, 1)  # the part of the run in which it is drawn
@@ -68,10 +69,16 @@ class Loss(Schema):
     l1: NonNegativeFloat = 0
     ssim: NonNegativeFloat = 0
     tv: NonNegativeFloat = 0
+    contrast: NonNegativeFloat = 0  # these five are for a network with a head
+    subject: NonNegativeFloat = 0
+    colour: NonNegativeFloat = 0
+    evenness: NonNegativeFloat = 0
+    false_colour: NonNegativeFloat = 0
 
 
 class Recipe(Schema):
     start_from: str | None = None  # shipped weights by name, or a file
+    head_from: str | None = None  # the same, for the head alone, which suits any network
     network: Architecture | None = Field(None, validate_default=True)
     mode: Literal["guided", "native"] = "guided"
     data: list[Dataset] = Field(min_length=1)
@@ -79,6 +86,7 @@ class Recipe(Schema):
     loss: Loss = Loss(l1=1)
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = Field(None, validate_default=True)
+    pool: PositiveInt | None = None  # draw batches from this many samples of each view, each made once
     learning_rate: PositiveFloat
     schedule: Literal["cosine", "constant"] = "cosine"
     weight_decay: NonNegativeFloat = 0

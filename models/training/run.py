@@ -12,8 +12,9 @@ import torch
 from filelock import FileLock, Timeout
 
 from streamer.errors import UsageError
-from streamer.models.network import Network
-from streamer.models.storage import ModelCard, load_weights, save_weights
+from streamer.models.card import ModelCard
+from streamer.models.network import Model, build
+from streamer.models.storage import load_model, save_weights
 from streamer.models.training.recipe import Recipe
 from streamer.system.files import completed
 
@@ -54,7 +55,7 @@ class Run:
             )
         return saved
 
-    def save(self, network: Network, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
+    def save(self, network: Model, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
         state = {"version": CHECKPOINT_VERSION, "recipe": self._recipe.model_dump(mode="json"), "step": step}
         buffer = io.BytesIO()  # writing by itself, torch would report a full disk as an internal error
         torch.save(state | _describe(network) | {"optimizer": optimizer.state_dict()} | progress, buffer)
@@ -62,30 +63,39 @@ class Run:
             partial.write_bytes(buffer.getbuffer())
         self.save_weights(self.last, network, step=step)
 
-    def save_weights(self, path: Path, network: Network, **facts: object) -> None:
+    def save_weights(self, path: Path, network: Model, **facts: object) -> None:
         record = {"recipe": self._recipe.model_dump(mode="json"), **facts}
         record |= {"device": next(network.parameters()).device.type, "torch": str(torch.__version__)}
         card = ModelCard(architecture=network.architecture, mode=self._recipe.mode, training=record)
         save_weights(path, network, card)
 
-    def _first_network(self) -> Network:
+    def _first_network(self) -> Model:
+        network, head_from = self._started(), self._recipe.head_from
+        if head_from:
+            donor = load_model(head_from)[0]
+            if not (network.architecture.head and donor.architecture.head):
+                raise UsageError(f"head_from needs a head both in {head_from} and in the recipe's network")
+            network.get_submodule("head").load_state_dict(donor.get_submodule("head").state_dict())
+        return network
+
+    def _started(self) -> Model:
         wanted, start_from = self._recipe.network, self._recipe.start_from
         torch.manual_seed(self._recipe.seed)
         if wanted and not start_from:
-            return Network(wanted)
-        network, card = load_weights(str(start_from))
+            return build(wanted)
+        network, card = load_model(str(start_from))
         if not wanted:
             return network
         if not wanted.includes(card.architecture):
             raise UsageError(
                 f"{start_from} is neither the recipe's network nor an ablation of it: leave out `network`"
             )
-        whole = Network(wanted)
+        whole = build(wanted.model_copy(update={"head": wanted.head or card.architecture.head}))
         whole.load_state_dict(network.state_dict(), strict=False)  # the parts that it lacks start afresh
         return whole
 
 
-def _describe(network: Network) -> dict[str, Any]:
+def _describe(network: Model) -> dict[str, Any]:
     return {"architecture": network.architecture.model_dump(mode="json"), "network": network.state_dict()}
 
 

@@ -5,14 +5,13 @@ from itertools import chain
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from streamer.errors import UsageError
 from streamer.models.memory import free_bytes
 from streamer.models.network import Network
 from streamer.models.training.data import TrainingData
-
-LEAST_ERROR = 1e-3  # 30 dB, so that well-lit pictures that pass unchanged don't decide the mean
+from streamer.models.training.objectives.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -26,23 +25,29 @@ class Scores:
 
 
 @torch.no_grad()
-def validate(network: Network, datasets: TrainingData) -> Scores:
+def validate(objective: Objective, datasets: TrainingData) -> Scores:
     """The mean PSNR over the pictures of each set, and over the sets by their shares."""
     errors: list[list[Tensor]] = [[] for _ in datasets.validation]
-    samples, device = [], next(network.parameters()).device
-    for number, (dark, lit) in datasets.validation_batches():
-        result = network.eval()(dark.to(device)).cpu()
+    samples, device = [], next(objective.parameters()).device
+    for number, batch in datasets.validation_batches():
+        dark, result, lit = (
+            each.cpu() for each in objective.eval().compare(*(part.to(device) for part in batch))
+        )
         if not errors[number]:
             samples.append(torch.cat([dark[0], result[0], lit[0]], dim=-1))
         errors[number].append((result - lit).square().mean(dim=(1, 2, 3)))
-    scores = [float(-10 * torch.cat(each).clamp(min=LEAST_ERROR).log10().mean()) for each in errors]
+    scores = [float(-10 * torch.cat(each).clamp(min=objective.least_error).log10().mean()) for each in errors]
     shares = [dataset.share for dataset in datasets.recipe.validation or datasets.recipe.data]
     return Scores(float(np.average(scores, weights=shares)), scores, samples)
 
 
-def check_memory(network: Network, datasets: TrainingData, device: torch.device) -> None:
+def check_memory(network: nn.Module, datasets: TrainingData, device: torch.device) -> None:
     """A GPU that runs out of memory says so, but the system would kill the run without a word."""
-    if datasets.recipe.validate_on != "whole_pictures" or device.type != "cpu":
+    if (
+        datasets.recipe.validate_on != "whole_pictures"
+        or device.type != "cpu"
+        or not isinstance(network, Network)
+    ):
         return
     largest = max((each.high for each in chain(*datasets.validation)), key=lambda image: np.prod(image.size))
     needed = network.bytes_per_pixel * np.prod(largest.size)

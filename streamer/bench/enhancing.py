@@ -16,9 +16,10 @@ from streamer.bench.timing import Stopwatch, measure
 from streamer.enhancement.engine import Engine
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor, process_frames
+from streamer.models.card import Architecture, ModelCard
 from streamer.models.devices import choose_device
-from streamer.models.network import Architecture, Network
-from streamer.models.storage import ModelCard, load_weights, save_weights
+from streamer.models.network import Network
+from streamer.models.storage import load_weights, save_weights
 from streamer.settings import Settings
 
 AGREEMENT_SIZE, AGREEMENT_FRAMES = (320, 180), 4  # small, since a CPU has to repeat it
@@ -91,7 +92,7 @@ def agreement(trial: Trial) -> Result:
     settings = settings_for(trial).model_copy(update={"denoise": 0, "smoothing": 0})
     frames = list(islice(endless(make_loop(AGREEMENT_SIZE, is_dark=True)), AGREEMENT_FRAMES))
     others: dict[str, Processor] = {"the plain way": PlainWay(settings)}
-    if choose_device(settings.device).type != "cpu":
+    if choose_device(settings.device) != "cpu":
         others["the CPU"] = Engine(settings.model_copy(update={"device": "cpu"})).open_feed()
     ours = _samples(Engine(settings).open_feed(), frames)
     errors = {name: np.mean((ours - _samples(other, frames)) ** 2) for name, other in others.items()}
@@ -104,16 +105,16 @@ def agreement(trial: Trial) -> Result:
 def warm_feed(trial: Trial, is_alone: bool = False) -> Processor:
     engine = Engine(settings_for(trial))
     engine.warm_up()
-    return engine.open_feed(is_alone, can_wait=True)
+    return engine.open_feed(is_alone)
 
 
 def is_slow(trial: Trial) -> bool:
-    return trial.row.runs_network_at_full_size and choose_device(trial.settings.device).type != "cuda"
+    return trial.row.runs_network_at_full_size and not choose_device(trial.settings.device).startswith("cuda")
 
 
 def with_gpu_peak(result: Result, trial: Trial) -> Result:
     device = choose_device(trial.settings.device)
-    if device.type == "cuda":
+    if device.startswith("cuda"):
         result.card_peak_mb = torch.cuda.max_memory_reserved(device) / 1e6
     return result
 
@@ -143,7 +144,7 @@ def _through(processor: Processor, trial: Trial) -> Result:
     footage, device = endless(loop), choose_device(trial.settings.device)
 
     def synchronise() -> None:
-        if device.type == "cuda":
+        if device.startswith("cuda"):
             torch.cuda.synchronize(device)
 
     def run(frames: int) -> Result:

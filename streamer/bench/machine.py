@@ -28,7 +28,7 @@ def describe(trial: Trial) -> dict[str, Any]:
         "busy_percent": psutil.cpu_percent(BUSY_SECONDS),  # with other work
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
         "device": describe_device(device),
-        "is_cuda": device.type == "cuda",
+        "is_cuda": device.startswith("cuda"),
         "system": platform.platform(),
         "python": platform.python_version(),
         "torch": str(torch.__version__),

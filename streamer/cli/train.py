@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> bool:
     from streamer.models.training.recipe import load_recipe
     from streamer.models.training.run import recipe_of
 
-    named, device = Path(options.recipe), choose_device(options.device)
+    named, device = Path(options.recipe), torch.device(choose_device(options.device))
     if named.suffix == ".pt":
         recipe, folder = recipe_of(named), named.parent
     else:

@@ -1,87 +1,94 @@
-"""What a frame looks like at a glance: its thumbnail, its black bars, and its need for light."""
+"""How a scene changes over time: its cuts, its fades, and how fast to adapt to it.
+
+Changes are differences in log brightness, over a small copy of the frame.
+"""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from streamer.enhancement.kernels.measures import black_margin, mean, quantile
-from streamer.enhancement.kernels.sampling import INDEX, SAMPLES, average_samples
+from streamer.enhancement.smoothing import smoothstep
 from streamer.media.frame import Frame
+from streamer.models.thumbnail import small_luma
+from streamer.models.tone import NEARLY_BLACK
 
-THUMBNAIL_PIXELS = 72 * 48
-BAR_LEVEL = 1.5 / 255
-WIDEST_BAR = 0.36  # upright phone video in a wide frame
-
-
-def thumbnail_shape(rows: int, columns: int) -> tuple[int, int]:
-    aspect = min(max(columns / rows, 1 / 8), 8)
-    height = math.sqrt(THUMBNAIL_PIXELS / aspect)
-    return 4 * round(height / 4), 4 * round(height * aspect / 4)
-
-
-def shrink(frame: Frame, plane: int, into: np.ndarray) -> None:
-    """Fill a float32 array with one plane, made small: luma from 0 to 1, chroma around 0."""
-    codes, colour = frame.planes[plane], frame.colour
-    rows, columns = _spread(into.shape[0], codes.shape[0]), _spread(into.shape[1], codes.shape[1])
-    average_samples(codes, rows, columns, colour.zeros[plane], colour.spans[plane], into)
+SHAPE = (16, 24)
+NOISE_FLOOR = 0.01  # added before the log, or noise near black would be a great change
+MOST_CHANGE = 0.8  # of any one cell, so that a lamp cannot outweigh the room
+CUT = 0.33  # the mean size of change, where motion seldom reaches
+SUDDEN = 4  # times the frame before's change. Fades and whip pans build up more slowly
+UNCHANGED, CHANGED = 0.04, 0.12  # the size that a quarter of the cells exceed
+HOLDING = 0.06  # the pace while the rest are unchanged, as when a lamp blinks or someone walks by
+HURRY = 0.18  # a brightening at which the pace doubles, before highlights blow out
+FADE = 0.5  # a change of light each second at which gain rises at half pace. Dusk is slower, an edit faster
+FADE_SECONDS = 0.15  # over which that rate is averaged, to outlast repeated frames
 
 
-@lru_cache
-def _spread(pixels: int, length: int) -> np.ndarray:
-    count = pixels * SAMPLES
-    return ((2 * np.arange(count) + 1) * length // (2 * count)).astype(INDEX)
+class Change(NamedTuple):
+    cells: np.ndarray
+
+    @classmethod
+    def between(cls, earlier: np.ndarray, later: np.ndarray) -> "Change":
+        return cls(np.minimum(np.maximum(later - earlier, -MOST_CHANGE), MOST_CHANGE))
+
+    @property
+    def mean(self) -> float:
+        return float(self.cells.sum()) / self.cells.size
+
+    @property
+    def size(self) -> float:
+        return float(np.abs(self.cells).sum()) / self.cells.size
+
+    @property
+    def upper_quartile(self) -> float:
+        return float(np.sort(np.abs(self.cells))[3 * self.cells.size // 4])
 
 
-class Bars(NamedTuple):
-    """Letterbox and pillarbox bars, which come in equal pairs: each one's share of the frame."""
+class Scene:
+    """After `see`, the attributes describe that frame."""
 
-    height: float = 0.0
-    width: float = 0.0
+    def __init__(self) -> None:
+        self.is_cut = True
+        self.elapsed = 0.0  # seconds since the frame before
+        self.brightness = self._adapted = np.zeros(math.prod(SHAPE), np.float32)
+        self._time = Fraction(0)
+        self._format: object = None
+        self._last_change = self._fade_rate = 0.0
+        self._was_black = self._has_left_black = False
 
-    def inside(self, shape: Sequence[int]) -> tuple[slice, slice]:
-        rows, columns = int(self.height * shape[-2] + 1e-6), int(self.width * shape[-1] + 1e-6)
-        return slice(rows, shape[-2] - rows), slice(columns, shape[-1] - columns)
+    def see(self, frame: Frame) -> None:
+        luma = np.maximum(small_luma(frame, SHAPE).ravel(), 0)
+        brightness = np.log(luma + np.float32(NOISE_FLOOR))
+        change = Change.between(self.brightness, brightness)
+        frame_format = frame.colour, frame.planes[0].shape, frame.planes[1].shape
+        self.elapsed = float(frame.time - self._time)
+        self.is_cut = self._is_sudden(change.size) or frame_format != self._format or self.elapsed < 0
+        self.brightness, self._time, self._format = brightness, frame.time, frame_format
+        self._was_black = luma.sum() < NEARLY_BLACK * luma.size
+        if self.is_cut:
+            self._adapted, self.elapsed, self._last_change, self._fade_rate = brightness, 0.0, 0.0, 0.0
+        elif self.elapsed:
+            share = 1 - math.exp(-self.elapsed / FADE_SECONDS)
+            self._fade_rate += (change.mean / self.elapsed - self._fade_rate) * share
 
+    def adapt(self, seconds: float, is_gain_rising: bool) -> float:
+        """By how many time constants to adapt on this frame, if the usual change should take `seconds`."""
+        change = Change.between(self._adapted, self.brightness)
+        pace = HOLDING + (1 - HOLDING) * smoothstep(change.upper_quartile, UNCHANGED, CHANGED)
+        if is_gain_rising:  # which would undo a fade to black, and overshoot one from it
+            pace /= 1 + (self._fade_rate / FADE) ** 4
+        else:
+            pace += max(change.mean / HURRY, 0) ** 3
+        progress = 2 * pace * self.elapsed / seconds if seconds else math.inf
+        self._adapted = self.brightness + (self._adapted - self.brightness) * math.exp(-progress)
+        return progress
 
-def find_bars(luma: np.ndarray) -> Bars:
-    return Bars(_bar_share(luma), _bar_share(luma.T))
-
-
-def _bar_share(lines: np.ndarray) -> float:
-    bar, lit_beyond = black_margin(lines, BAR_LEVEL)
-    # A bar ends in a straight edge, unlike the darkness around a lit subject.
-    return min(bar / len(lines), WIDEST_BAR) if lit_beyond > 0.6 else 0.0
-
-
-def dimness(luma: np.ndarray) -> float:
-    """1 for a dark thumbnail, falling smoothly to 0 for a well-lit one."""
-    # Highlights tell a well-lit scene of dark things from a dim scene with the same average.
-    return smoothstep(0.7 * mean(luma) + 0.3 * quantile(luma, 0.9), 0.41, 0.25)
-
-
-def backlight(luma: np.ndarray) -> float:
-    """1 for a dark figure before a window, or dark land under a bright sky, falling smoothly to 0."""
-    glare = quantile(luma, 0.85)
-    window, sky = smoothstep(glare, 0.72, 0.86), smoothstep(glare, 0.4, 0.65)
-    if not sky:  # and so no window, which is brighter
-        return 0.0
-    height, width = luma.shape
-    middle = luma[height // 4 : height - height // 8, width // 3 : width - width // 3].copy()
-    shadows = np.count_nonzero((luma > 0.02) & (luma < 0.22)) / luma.size
-    return max(window * smoothstep(quantile(middle, 0.6), 0.27, 0.17), sky * smoothstep(shadows, 0.4, 0.56))
-
-
-def spotlight(luma: np.ndarray) -> float:
-    """1 for a lit subject in black surroundings, such as a face before a screen, falling smoothly to 0."""
-    subject = quantile(luma, 0.92)
-    # Among black things, a subject that is itself barely lit needs all the gain there is.
-    is_lit = smoothstep(subject, 0.09, 0.17)
-    return is_lit * smoothstep(quantile(luma, 0.5) / max(subject, BAR_LEVEL), 0.18, 0.08)
-
-
-def smoothstep(value: float, zero_at: float, one_at: float) -> float:
-    share = (float(value) - zero_at) / (one_at - zero_at)
-    return 0.0 if share <= 0 else 1.0 if share >= 1 else share * share * (3 - 2 * share)
+    def _is_sudden(self, change: float) -> bool:
+        last, self._last_change = self._last_change, change
+        is_jump = change > max(CUT, SUDDEN * last)
+        # A fade from black begins with a jump too. Only the next frame tells: after a cut, it holds still.
+        has_settled = self._has_left_black and last > SUDDEN * change
+        self._has_left_black = is_jump and self._was_black
+        return has_settled or (is_jump and not self._was_black)

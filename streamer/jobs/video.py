@@ -106,7 +106,7 @@ class _VideoJob:
     def _prepare(self, target: Path | int) -> VideoWriter:
         self._writer = writer = VideoWriter(target, self._format, self._file, self._settings, self._kind)
         self._engine = self._task.load_engine()
-        self._feed = self._engine.open_feed(can_wait=True)
+        self._feed = self._engine.open_feed()
         self._omissions = self._task.announce(self._video.omissions + writer.omissions)
         for conversion in writer.conversions:
             log.info("%s: %s", self._task.name, conversion)

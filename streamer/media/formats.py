@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from streamer.errors import StreamerError
-from streamer.media.frame import BT601, BT709, RGB_COLOUR, Colour, Frame
+from streamer.media.frame import BT601, BT709, Colour, Frame
 
 PQ, HLG = 16, 18  # the transfer codes of HDR, in ITU-T H.273
 TONE_MAPPING = "HDR (the picture is tone-mapped to standard range)"  # as an omission
@@ -111,7 +111,7 @@ class VideoFormat:
 
     @classmethod
     def of_picture(cls, width: int, height: int) -> Self:
-        return cls(width, height, RGB_COLOUR, Fraction(1), Fraction(1))
+        return cls(width, height, Colour(full_range=True), Fraction(1), Fraction(1))
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """The one frame type that sources make, enhancement changes and sinks take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import Self
 
 import numpy as np
 
@@ -88,26 +89,61 @@ class Frame:
         """Luma rows and columns to one of chroma: (2, 2) is 4:2:0."""
         return steps_between(self.planes[0].shape, self.planes[1].shape)
 
+    @property
+    def arrays(self) -> Sequence[np.ndarray]:
+        """What holds the pixels."""
+        return self.planes
+
+    def with_arrays(self, arrays: Sequence[np.ndarray]) -> Self:
+        luma, cb, cr = arrays
+        return replace(self, planes=(luma, cb, cr))
+
+    def values_at(self, rows: np.ndarray, columns: np.ndarray, planes: int = 3) -> np.ndarray:
+        """Y from 0 to 1, and Cb and Cr around 0, where luma's `rows` and `columns` cross."""
+        values = np.empty((planes, len(rows), len(columns)), np.float32)
+        for index, plane in enumerate(self.planes[:planes]):
+            row_step, column_step = self.chroma_steps if index else (1, 1)
+            codes = plane[rows[:, None] // row_step, columns // column_step]
+            values[index] = (codes - np.float32(self.colour.zeros[index])) / self.colour.spans[index]
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class RgbFrame(Frame):
+    """Packed RGB or BGR, for enhancement alone, which converts as it goes. The planes are its channels."""
+
+    pixels: np.ndarray = field(kw_only=True)  # uint8 or uint16, of shape (H, W, 3)
+    is_bgr: bool = False
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, time: Fraction = Fraction(0), is_bgr: bool = False) -> Self:
+        pixels, bits = np.ascontiguousarray(pixels), 8 * pixels.itemsize
+        planes, colour = (pixels[..., 0], pixels[..., 1], pixels[..., 2]), Colour(full_range=True, bits=bits)
+        return cls(planes, colour, time, source_bits=bits, pixels=pixels, is_bgr=is_bgr)
+
+    @property
+    def to_ycbcr(self) -> np.ndarray:
+        """The 3x3 matrix that takes a column of a pixel's codes to Y, Cb and Cr."""
+        return self.colour.from_rgb[:, :: -1 if self.is_bgr else 1] / self.colour.spans[0]
+
+    @property
+    def arrays(self) -> Sequence[np.ndarray]:
+        return (self.pixels,)
+
+    def with_arrays(self, arrays: Sequence[np.ndarray]) -> Self:
+        return self.of(arrays[0], self.time, self.is_bgr)
+
+    def values_at(self, rows: np.ndarray, columns: np.ndarray, planes: int = 3) -> np.ndarray:
+        codes = self.pixels.reshape(-1, 3).take((rows[:, None] * self.width + columns).ravel(), axis=0)
+        return (self.to_ycbcr[:planes] @ codes.T.astype(np.float32)).reshape(planes, len(rows), -1)
+
 
 def steps_between(luma: Sequence[int], chroma: Sequence[int]) -> tuple[int, int]:
     """`Frame.chroma_steps`, from the shapes of the planes."""
     return 1 if chroma[0] == luma[0] else 2, 1 if chroma[1] == luma[1] else 2
 
 
-RGB_COLOUR = Colour(full_range=True, bits=16)
 _BAND = 64  # rows converted at once, so that a large photo never exists whole in floating point
-
-
-def from_rgb(rgb: np.ndarray, time: Fraction = Fraction(0)) -> Frame:
-    """A frame from a uint8 or uint16 array of shape (H, W, 3). `to_rgb` gives uint8 back exactly."""
-    limits = np.iinfo(rgb.dtype)
-    matrix = RGB_COLOUR.from_rgb * np.float32(65535 / limits.max)
-    zeros = np.array(RGB_COLOUR.zeros, np.float32)[:, None]
-    planes = np.empty((3, *rgb.shape[:2]), np.uint16)
-    for top in range(0, len(rgb), _BAND):
-        yuv = matrix @ rgb[top : top + _BAND].reshape(-1, 3).T.astype(np.float32) + zeros
-        planes[:, top : top + _BAND] = yuv.round().clip(0, 65535).reshape(3, -1, rgb.shape[1])
-    return Frame((planes[0], planes[1], planes[2]), RGB_COLOUR, time, source_bits=limits.bits)
 
 
 def to_rgb(frame: Frame, dtype: type[np.uint8 | np.uint16] = np.uint8) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from streamer.media.frame import Frame, from_rgb, to_rgb
+from streamer.media.frame import Frame, RgbFrame
 
 
 class Processor(Protocol):
@@ -26,10 +26,6 @@ def process_frames(processor: Processor, frames: Iterable[Frame]) -> Iterator[Fr
 
 
 def process_picture(processor: Processor, rgb: np.ndarray, time: Fraction = Fraction(0)) -> np.ndarray:
-    """Returns `rgb` itself if it needs no change, since the way through YCbCr rounds 16 bits."""
-    frame = from_rgb(rgb, time)
-    (result,) = process_frames(processor, [frame])
-    if result is frame:
-        return rgb
-    del frame  # hundreds of megabytes, for a large photo
-    return to_rgb(result, rgb.dtype.type)
+    """Of a uint8 or uint16 array of shape (H, W, 3). If nothing needs to change, the result may be `rgb`."""
+    (result,) = process_frames(processor, [RgbFrame.of(rgb, time)])
+    return result.arrays[0]

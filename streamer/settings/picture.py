@@ -16,7 +16,7 @@ class DeviceSettings(Group):
     device: Device = option("auto", "where to compute", "auto|cpu|cuda[:N]|mps")
     accelerate: bool = option(
         False,
-        "on an NVIDIA GPU: compiled kernels, half precision, NVDEC and NVENC; no GPU has run this yet",
+        "on an NVIDIA GPU: compiled kernels, NVDEC and NVENC, and half precision in native mode",
     )
 
     @property
@@ -53,6 +53,7 @@ class PictureSettings(Controls, DeviceSettings):
     """How the picture is enhanced."""
 
     model: str | Path = option("dadnet", "dadnet, fcanet, or a file made by `streamer train`", "NAME|FILE")
+    restorer: str | Path = option("restorer", "another made by `streamer train`, to remove noise", "FILE")
     mode: Literal["guided", "native"] | None = option(
         None, "run the network on a thumbnail or on every pixel (default: what the weights were made for)"
     )

@@ -1,18 +1,45 @@
 """How our Numba kernels are compiled."""
 
-from collections.abc import Callable
+import hashlib
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core import event
+
+Function = Callable[..., Any]
 
 
-def compiled(**options: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A serial kernel that releases the GIL, and is cached on disk if there is anywhere to write."""
+def compiled(sources: Iterable[Path] = (), **options: object) -> Callable[[Function], Function]:
+    """A serial kernel that releases the GIL, and is cached on disk if there is anywhere to write.
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    Numba's cache notices changes to the function's own file alone. `sources` are the others that it uses.
+    """
+
+    def decorate(function: Function) -> Function:
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+        function.__qualname__ += f"_{digest.hexdigest()[:8]}"  # which names the cache's files
         try:
-            return njit(function, nogil=True, cache=True, **options)
+            kernel = njit(function, nogil=True, cache=True, **options)
         except RuntimeError:  # a read-only install, run by a user with no home folder
-            return njit(function, nogil=True, **options)
+            kernel = njit(function, nogil=True, **options)
+        event.register("numba:compile", _Announcer(kernel))
+        return kernel
 
     return decorate
+
+
+class _Announcer(event.Listener):
+    def __init__(self, kernel: Function) -> None:
+        self._kernel = kernel
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"] is self._kernel:
+            logging.getLogger("streamer").info(
+                "compiling for this CPU, which takes some seconds and is done once"
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass

@@ -1,31 +1,25 @@
 """The CUDA lane's ordering: on stand-in streams everywhere, and on a real card where there is one."""
 
 import itertools
-import subprocess
-import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 from streamer import StreamerError, UsageError
-from streamer.enhancement import runners
-from streamer.enhancement.engine import BATCH, Engine
-from streamer.enhancement.feed import Feed
-from streamer.enhancement.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
-from streamer.enhancement.planner import Planner
-from streamer.enhancement.runners import CompilingRunner, GraphRunner, Runner
+from streamer.enhancement.backends.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
+from streamer.enhancement.engine import Engine
 from streamer.media.frame import Colour
-from streamer.models.devices import choose_device
-from streamer.models.storage import load_weights
+from streamer.models import devices
 from streamer.settings import PictureSettings
 from tests.support import lazy_cuda
 from tests.support.footage import enhanced, largest_difference, padded, scene, through, video_of
+from tests.support.torch_feed import torch_feed
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA card")
 
@@ -53,7 +47,7 @@ def different_frames(count, size=(64, 48), **how):
 
 
 def submit(lane, frame, work=halve):
-    return lane.submit(frame, lane.stage(frame), work)
+    return lane.submit(frame, work)
 
 
 def through_lane(device, frames):
@@ -125,113 +119,65 @@ def eventful():
     return [replace(frame, time=Fraction(index, 30)) for index, frame in enumerate(frames)]
 
 
-def open_feed(model, mode, device, runner=None, batch=1):
-    planner = Planner(strength=1, smoothing=1, denoise=1, every_frame=True)
-    # The stand-ins cannot put off a graph that puts off its own work.
-    lane = BlockingLane(device) if runner and device.type == "cpu" else CudaLane(device)
-    network = load_weights(model)[0].to(device)
-    return Feed(network, planner, lane, runner or Runner(), is_native=mode == "native", batch=batch)
+def open_feed(device, **settings):
+    return torch_feed(device, CudaLane(device), **settings)
 
 
 def assert_matches_the_cpu(feed, frames, device, **settings):
-    expected, results = enhanced(frames, refresh="every", **settings), through(feed, frames)
+    expected, results = enhanced(frames, **settings), through(feed, frames)
     assert [result.time for result in results] == [frame.time for frame in frames]
     # Recent cards convolve with 10-bit mantissas, which can tip a second code.
     assert largest_difference(results, expected) <= (2 if device.type == "cuda" else 1)
 
 
-@pytest.mark.parametrize("model", ["dadnet", "fcanet"])
 @pytest.mark.parametrize("mode", ["guided", "native"])
-def test_the_whole_enhancement_matches_the_cpu(device, model, mode):
-    feed = open_feed(model, mode, device)
-    assert_matches_the_cpu(feed, dark_then_lit_then_dark(), device, model=model, mode=mode)
-
-
-@pytest.mark.parametrize(
-    ("model", "mode", "batch"), [("dadnet", "guided", 5), ("fcanet", "guided", 1), ("dadnet", "native", 1)]
-)
-def test_graphs_and_batches_match_the_cpu_whatever_happens(device, model, mode, batch):
-    feed = open_feed(model, mode, device, GraphRunner(device), batch)
-    assert_matches_the_cpu(feed, eventful(), device, model=model, mode=mode)
+def test_the_whole_enhancement_matches_the_cpu_whatever_happens(device, mode):
+    frames = eventful() if mode == "guided" else dark_then_lit_then_dark()
+    assert_matches_the_cpu(open_feed(device, mode=mode), frames, device, mode=mode)
 
 
 def test_a_refused_frame_leaves_no_trace_in_the_next(device, monkeypatch):
-    feed = open_feed("dadnet", "guided", device)
+    feed = open_feed(device)
     with monkeypatch.context() as patch, pytest.raises(StreamerError, match="would fit"):
         patch.setattr("streamer.models.memory.free_bytes", lambda _: 1000)
         feed.submit(video_of([scene(size=(128, 96)) / 9])[0])
     assert_matches_the_cpu(feed, dark_then_lit_then_dark(), device)
 
 
-def test_the_network_sees_a_whole_batch_at_once(device):
-    feed, batches = open_feed("dadnet", "guided", device, batch=4), []
-    feed._network.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0])))
-    assert len(through(feed, video_of([scene(size=(64, 48)) / 9] * 10))) == 10
-    assert batches == [4, 4, 4]
-
-
-@pytest.mark.parametrize(
-    ("model", "mode", "bits"), [("dadnet", "guided", 10), ("dadnet", "native", 8), ("fcanet", "native", 8)]
-)
-def test_acceleration_matches_the_cpu_and_compiles_each_step_once(device, model, mode, bits, monkeypatch):
-    graphs = []
-    if device.type == "cpu":  # the same tracing, without the minutes that generating code takes
+@pytest.mark.parametrize("name", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_acceleration_matches_the_cpu_and_compiles_a_first_and_a_later_frame(name, monkeypatch):
+    graphs, frames = [], video_of([scene(size=(64, 48)) * (0.1 + step / 999) for step in range(5)], noise=1)
+    if name == "cpu":  # the same tracing, without the minutes that generating code takes
         compile_with(monkeypatch, lambda graph, _: graphs.append(graph) or graph)
-        monkeypatch.setattr(runners, "MOST_GRAPHS", 0)  # the compiler does not run inside a stand-in
-    frames = dark_then_lit_then_dark(colour=Colour(bits=bits))
-    feed = open_feed(model, mode, device, CompilingRunner(device))
-    expected = enhanced(frames, model=model, mode=mode, refresh="every")
-    assert largest_difference(through(feed, frames), expected) <= 2
-    assert device.type == "cuda" or len(graphs) == {"guided": 1, "native": 3}[mode]
+    assert_matches_the_cpu(torch_feed(name, accelerate=True), frames, torch.device(name))
+    assert name == "cuda" or 2 <= len(graphs) <= 3
 
 
 def compile_with(monkeypatch, backend):
     monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
-    monkeypatch.setattr(runners, "_compiled", cache(runners._compiled.__wrapped__))
     torch.compiler.reset()
 
 
-def test_a_compiler_that_fails_is_a_plain_error(device, monkeypatch):
+def test_a_compiler_that_fails_is_a_plain_error(monkeypatch):
     def backend(graph, inputs):
         raise FileNotFoundError("no C compiler")
 
     compile_with(monkeypatch, backend)
     with pytest.raises(StreamerError, match="leave out --accelerate"):
-        CompilingRunner(device).large(lambda values: values + 1, torch.ones(1, device=device))
+        through(torch_feed(accelerate=True, denoise=0), dark_then_lit_then_dark())
 
 
-def test_a_graph_is_captured_once_and_takes_new_tensors_and_numbers(device, monkeypatch):
-    calls, runner = [], GraphRunner(device)
-
-    def step(values, gain):
-        calls.append(len(values))
-        return values * gain
-
-    monkeypatch.setattr(runners, "MOST_GRAPHS", 1)
-    results = [
-        runner.small(step, torch.full((size,), 2.0 + n, device=device), 1.0 + n)
-        for n, size in enumerate([1, 1, 1, 2, 2, 2])
-    ]
-    assert [result[0].item() for result in results] == [2, 6, 12, 20, 30, 42]
-    assert calls == [1, 1, 2, 2, 2]  # plainly, to capture, and then past the limit on graphs
-
-
-@pytest.mark.parametrize("model", ["dadnet", "fcanet"])
+@pytest.mark.parametrize("model", ["dadnet", "fcanet-lol"])
 @pytest.mark.parametrize("mode", ["guided", "native"])
 def test_no_tensor_is_left_on_the_host(model, mode):
     """The meta device holds no data, and like CUDA it refuses to mix with the CPU."""
 
     class ShapesOnly(BlockingLane):
-        def submit(self, frame, staged, work):
-            return work([plane.to("meta") for plane in staged()])
+        def submit(self, frame, work):
+            return work([torch.from_numpy(plane).to("meta") for plane in frame.planes])
 
-    frame, planner = (
-        dark_then_lit_then_dark()[0],
-        Planner(strength=1, smoothing=1, denoise=1, every_frame=True),
-    )
-    planes = Feed(
-        load_weights(model)[0].to("meta"), planner, ShapesOnly(None), Runner(), is_native=mode == "native"
-    ).submit(frame)
+    frame = dark_then_lit_then_dark()[0]
+    planes = torch_feed("meta", ShapesOnly(None), model=model, mode=mode).submit(frame)
     assert [(plane.shape, plane.dtype) for plane in planes] == [(p.shape, torch.uint8) for p in frame.planes]
 
 
@@ -239,46 +185,33 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
     def refuse(size, device):
         raise RuntimeError("no kernel image is available")
 
+    monkeypatch.setattr(devices.ctypes, "CDLL", lambda driver: None)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))
-    assert choose_device("auto") == torch.device("cuda")
+    assert devices.choose_device("auto") == "cuda"
     monkeypatch.setattr(torch, "ones", refuse)
-    assert choose_device("auto") == torch.device("cpu")
+    assert devices.choose_device("auto") == "cpu"
     with pytest.raises(UsageError, match="no kernel image"):
-        choose_device("cuda")
+        devices.choose_device("cuda")
 
 
 @needs_cuda
-@pytest.mark.parametrize(("accelerate", "runner"), [(False, Runner), (True, CompilingRunner)])
-def test_a_files_frames_go_through_the_card(accelerate, runner):
-    engine = Engine(PictureSettings(accelerate=accelerate))
-    feed = engine.open_feed(can_wait=True)
+@pytest.mark.parametrize("accelerate", [False, True])
+@pytest.mark.parametrize("mode", ["guided", "native"])
+def test_a_files_frames_go_through_the_card(accelerate, mode):
+    engine = Engine(PictureSettings(accelerate=accelerate, mode=mode))
     assert "cuda" in engine.description
     assert ("accelerated" in engine.description) == accelerate
-    assert type(feed._runner) is runner
-    frames = video_of([scene(size=(64, 48)) * (0.1 + step / 999) for step in range(4 * BATCH)], noise=1)
-    assert_matches_the_cpu(feed, frames, torch.device("cuda"))
+    frames = video_of([scene(size=(64, 48)) * (0.1 + step / 999) for step in range(40)], noise=1)
+    assert_matches_the_cpu(engine.open_feed(), frames, torch.device("cuda"), mode=mode)
 
 
 @needs_cuda
-def test_feeds_on_several_threads_capture_and_replay_without_disturbing_each_other():
-    def enhance(_):
-        return through(open_feed("dadnet", "guided", device, GraphRunner(device)), frames)
-
-    device, frames = torch.device("cuda"), eventful()
-    alone = enhance(None)
+def test_feeds_on_several_threads_do_not_disturb_each_other():
+    engine, frames = Engine(PictureSettings(device="cuda")), eventful()
+    alone = through(engine.open_feed(), frames)
     with ThreadPoolExecutor(4) as pool:
-        for results in pool.map(enhance, range(8)):
+        for results in pool.map(lambda _: through(engine.open_feed(), frames), range(8)):
             assert largest_difference(results, alone) <= 1
-
-
-def test_enhancement_needs_no_codecs_and_no_training_code():
-    program = """
-import sys
-sys.modules.update(dict.fromkeys(["av", "cv2", "kornia", "streamer.models.training"]))
-import numpy, streamer
-assert streamer.Enhancer()(numpy.full((32, 32, 3), 20, numpy.uint8)).mean() > 40
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

@@ -3,9 +3,16 @@
 import numpy as np
 import pytest
 
-from streamer.enhancement.engine import Engine
-from streamer.settings import PictureSettings
-from tests.support.footage import enhanced, largest_difference, lumas, scene, through, video_of
+from tests.support.footage import (
+    enhanced,
+    largest_difference,
+    lumas,
+    open_feed,
+    photograph,
+    scene,
+    through,
+    video_of,
+)
 
 NIGHT = scene() / 8
 each_mode = pytest.mark.parametrize("mode", ["guided", "native"])
@@ -45,6 +52,22 @@ def test_a_fade_from_day_to_night_has_no_steps():
     assert level.min() > 60
 
 
+@pytest.mark.parametrize("frames", [10, 40, 100])
+def test_a_fade_to_black_only_gets_darker_and_one_from_black_does_not_overshoot(frames):
+    pictures = [
+        photograph(size=(96, 64)) * light for light in [1] * 3 + [*np.linspace(1, 0, frames)] + [0] * 3
+    ]
+    out, back = (lumas(enhanced(video_of(each))).mean(axis=(1, 2)) for each in (pictures, pictures[::-1]))
+    assert (out - np.minimum.accumulate(out)).max() < 2
+    assert back.max() < back[-1] + 8
+
+
+def test_a_camera_that_starts_with_black_frames_is_lit_at_once():
+    level = lumas(enhanced(video_of([NIGHT * 0] * 3 + [NIGHT] * 3))).mean(axis=(1, 2))
+    assert level[2] == 0
+    assert level[4] == pytest.approx(lumas(enhanced(video_of([NIGHT]))).mean(), abs=1)
+
+
 def test_smoothing_goes_by_media_time():
     def adapting(fps):
         return levels([NIGHT] + [NIGHT * 0.8] * fps, fps, refresh="every", denoise=0)[:: fps // 5]
@@ -54,14 +77,14 @@ def test_smoothing_goes_by_media_time():
     assert np.abs(slow - fast).max() < 3
 
 
-def test_the_network_rests_on_a_still_scene_and_in_daylight():
+def test_the_network_rests_on_a_still_scene():
     def runs(picture, patience=1, **settings):
-        feed = Engine(PictureSettings(device="cpu", **settings)).open_feed()
-        feed.planner.patience = patience
+        feed = open_feed(**settings)
+        feed.patience = patience
         through(feed, video_of([picture] * 20, fps=10, noise=1))
         return feed.network_runs
 
-    assert (runs(scene()), runs(NIGHT), runs(NIGHT, refresh="every")) == (0, 2, 20)
+    assert (runs(NIGHT), runs(NIGHT, refresh="every")) == (2, 20)
     assert runs(NIGHT, patience=2, refresh="every") == 1
 
 

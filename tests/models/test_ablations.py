@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from streamer import UsageError
-from streamer.models.network import PARTS, Architecture, Network
+from streamer.models.card import PARTS, Architecture
+from streamer.models.network import Network
 from streamer.models.storage import load_weights
 from streamer.models.training.loop import train
 from streamer.models.training.recipe import Recipe

@@ -1,13 +1,19 @@
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
 from streamer import UsageError
+from streamer.models.card import SHIPPED, Architecture, ModelCard
+from streamer.models.graphs import EXPORTED, graph_of
 from streamer.models.metering import meter
-from streamer.models.network import Architecture, Network
+from streamer.models.network import Network
+from streamer.models.onnx_runtime import open_session
 from streamer.models.shrinking import shrink_to
-from streamer.models.storage import ModelCard, load_weights, save_weights
+from streamer.models.storage import load_model, load_restorer, load_weights, save_weights
+from streamer.models.thumbnail import mosaic, thumbnail
 from streamer.models.training.recipe import Recipe, load_recipe
+from tests.support.footage import photograph, video_of
 
 each_network = pytest.mark.parametrize("name", ["dadnet", "fcanet"])
 
@@ -29,10 +35,32 @@ def test_an_untrained_network_changes_next_to_nothing(name):
     torch.testing.assert_close(lit, picture, atol=0.05, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["dadnet", "fcanet", "dadnet-lol", "fcanet-lol"])
+@pytest.mark.parametrize("name", ["dadnet", "fcanet", "dadnet-lol", "fcanet-lol", "restorer"])
 def test_shipped_weights_come_from_the_shipped_recipe(name):
-    _, card = load_weights(name)
+    _, card = load_model(name)
     assert Recipe.parse(card.training["recipe"]) == load_recipe(name)
+
+
+@pytest.mark.parametrize("name", EXPORTED)
+def test_shipped_graphs_come_from_the_shipped_weights(name):
+    graph, session = graph_of(load_model(name)[0]), open_session((SHIPPED / f"{name}.onnx").read_bytes())
+    frames = video_of([photograph() / 7] * 2, noise=1)
+    inputs = [*map(mosaic, frames), np.float32(0)] if name == "restorer" else [thumbnail(frames[0])]
+    feeds = {each.name: np.array([value]) for each, value in zip(session.get_inputs(), inputs, strict=True)}
+    expected = graph(*map(torch.from_numpy, feeds.values()))
+    assert expected.abs().max() > 1
+    np.testing.assert_allclose(session.run(None, feeds)[0], expected, atol=1e-3)
+
+
+def test_the_wrong_kind_of_file_is_named(tmp_path):
+    (tmp_path / "checkpoint.pt").touch()
+    for load, name, complaint in [
+        (load_weights, "restorer", "give it as --restorer"),
+        (load_restorer, "dadnet", "give it as --model"),
+        (load_weights, tmp_path / "checkpoint.pt", "best.safetensors"),
+    ]:
+        with pytest.raises(UsageError, match=complaint):
+            load(name)
 
 
 @pytest.mark.parametrize("size", [(44, 80), (5, 24), (401, 13)])
@@ -88,9 +116,9 @@ def test_a_pickle_is_never_run(tmp_path):
         def __reduce__(self):
             return (tmp_path / "ran").touch, ()
 
-    torch.save(Toucher(), tmp_path / "weights.pt")
+    torch.save(Toucher(), tmp_path / "weights.pth")
     with pytest.raises(UsageError, match="not made by"):
-        load_weights(tmp_path / "weights.pt")
+        load_weights(tmp_path / "weights.pth")
     assert not (tmp_path / "ran").exists()
 
 

@@ -38,7 +38,7 @@ class StandInEngine:
     def warm_up(self):
         pass
 
-    def open_feed(self, is_alone=False, can_wait=False):
+    def open_feed(self, is_alone=False):
         self.feed = feed = StandInEngine(self.strength, self.on_frame)
         return feed
 

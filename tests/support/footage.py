@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from streamer.enhancement.engine import Engine
 from streamer.media.frame import Colour, Frame
@@ -18,6 +19,19 @@ def scene(seed=0, size=(160, 96)):
     rng = np.random.default_rng(seed)
     coarse = rng.uniform(50, 210, (6, 10, 1)) + rng.uniform(-25, 25, (6, 10, 3))
     return np.asarray(Image.fromarray(coarse.astype(np.uint8)).resize(size)) / 255
+
+
+def photograph(name="astronaut", size=(256, 192)):
+    """One that scikit-image ships, and that no weights were trained on: float RGB from 0 to 1."""
+    from skimage import data
+
+    return np.asarray(ImageOps.fit(Image.fromarray(getattr(data, name)()), size, centering=(0.5, 0))) / 255
+
+
+def dimmed(rgb, light):
+    """As an sRGB camera would record it, given the share `light` of the light."""
+    linear = rgb**2.2 * light
+    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
 def frame_of(rgb, time=0, noise=0.0, colour=VIDEO, steps=(2, 2)):
@@ -41,8 +55,17 @@ def through(feed, frames):
     return [result for frame in frames for result in feed.submit(frame)] + feed.drain()
 
 
+def open_feed(**settings):
+    return _first_engine().sibling(PictureSettings(**{"device": "cpu"} | settings)).open_feed()
+
+
+@cache
+def _first_engine():
+    return Engine(PictureSettings(device="cpu"))
+
+
 def enhanced(frames, **settings):
-    return through(Engine(PictureSettings(**{"device": "cpu"} | settings)).open_feed(), frames)
+    return through(open_feed(**settings), frames)
 
 
 def lumas(frames):

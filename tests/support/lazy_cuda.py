@@ -1,4 +1,4 @@
-"""Stand-ins for CUDA streams, events and graphs that put off all work until something waits for it.
+"""Stand-ins for CUDA streams and events that put off all work until something waits for it.
 
 That is the worst schedule a GPU is allowed, so code that lacks a wait reads junk.
 """
@@ -14,7 +14,7 @@ JUNK = 1  # also a valid index, so that going through the motions on it raises n
 
 
 class Stream:
-    def __init__(self, device=None, priority=0):
+    def __init__(self, device=None):
         self.queued, self.finished = deque(), 0
 
     def wait_stream(self, other):
@@ -79,26 +79,10 @@ def stream(current):
         yield
 
 
-class CUDAGraph(Stream):
-    """Replays the captured operations, on the very tensors that they were captured with."""
-
-    def replay(self):
-        for operation in self.queued:
-            operation()
-
-
-def graph(captured, pool, stream, capture_error_mode):
-    return Deferring(captured)
-
-
 def default_stream(device):
     return Stream()
 
 
-def graph_pool_handle():
-    return None
-
-
 def install(monkeypatch):
-    for stand_in in (Stream, Event, stream, CUDAGraph, graph, default_stream, graph_pool_handle):
+    for stand_in in (Stream, Event, stream, default_stream):
         monkeypatch.setattr(torch.cuda, stand_in.__name__, stand_in)

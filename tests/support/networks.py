@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from streamer.models.network import Architecture, Network
+from streamer.models.card import Architecture
+from streamer.models.network import Network
 
 
 @pytest.fixture(autouse=True)

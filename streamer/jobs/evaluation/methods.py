@@ -29,7 +29,7 @@ class AsGiven:
 
 
 class Product(AsGiven):
-    """All that a job does short of encoding: guards, noise removal and smoothing too."""
+    """All that a job does short of encoding: noise removal and smoothing too."""
 
     enhances = True
 

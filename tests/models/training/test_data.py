@@ -5,12 +5,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from streamer.models.training.darkness import simulate
+from streamer.models.training.views import draw, whole
 
 from streamer import UsageError
-from streamer.models.training.darkness import simulate
 from streamer.models.training.data import TrainingData, find_scenes
 from streamer.models.training.recipe import Recipe, View
-from streamer.models.training.views import draw, whole
 from tests.support.training_pairs import MIXED, RECIPE, save, scenes, write_pairs
 
 WHOLE = {"size": [48, 36], "batch": 7, "pixel_for_pixel": True, "mirror": False}

@@ -1,0 +1,13 @@
+# The recipe of the shipped `restorer` weights, sized for one CPU core. See docs/training.md.
+network: {name: restorer, width: 24}
+data:
+  - {high: photos, share: 0.7}
+  - {high: clips, video: true, longest_side: 480, share: 0.3}
+views:
+  - {size: [96, 64], batch: 8}
+pool: 3000
+steps: 2000
+learning_rate: 0.006
+held_out: 0.1
+validate_every: 500
+validation_pictures: 96

@@ -1,0 +1,47 @@
+"""The papers' objective: the network's own picture against the well-lit one."""
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from streamer.models.training.losses import weighted_loss
+from streamer.models.training.objectives.objective import Objective, Sample
+from streamer.models.training.pictures import Example
+from streamer.models.training.recipe import View
+from streamer.models.training.simulation.chance import resized, window
+from streamer.models.training.simulation.codecs import decoded
+from streamer.models.training.simulation.stills import simulate
+
+
+class Pixels(Objective):
+    @staticmethod
+    def sample(example: Example, view: View, rng: Generator) -> Sample:
+        high, (width, height) = example.high.pixels(), view.size
+        most_zoom = float(min(np.divide(example.high.size, view.size)))
+        zoom = 1 if view.pixel_for_pixel else most_zoom * rng.uniform(view.least_crop, 1)
+        place = window(high, view.size, zoom, rng)
+        if example.low:
+            pair = [resized(each[place], view.size) for each in (example.low.pixels(), high)]
+        else:
+            # Simulating above the view's size lets shrinking average the noise, as in a real thumbnail.
+            scale = 2 if zoom > 2 else 1
+            photo = resized(high[place], (scale * width, scale * height))
+            even = np.pad(photo, ((0, scale * height % 2), (0, scale * width % 2), (0, 0)), mode="edge")
+            still = simulate(even, rng, example.dataset.exposure, example.dataset.headroom)
+            pair = [
+                cv2.resize(each[: len(photo), : photo.shape[1]], view.size, interpolation=cv2.INTER_AREA)
+                for each in (decoded(still.frame).clip(0, 1), still.target)
+            ]
+        return tuple(each.transpose(2, 0, 1) for each in pair)
+
+    def forward(self, dark: Tensor, lit: Tensor) -> Tensor:
+        # Only the network: SSIM subtracts nearly equal numbers, which bfloat16 cannot tell apart.
+        with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
+            result = self.network(dark)
+        return weighted_loss(result.float(), lit, self.weights)
+
+    def compare(self, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        dark, lit = batch
+        return dark, self.network(dark), lit

@@ -1,0 +1,115 @@
+"""Training a network with a head through the tone transform, on what a viewer would see."""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from torch import Tensor
+
+from streamer.media.frame import Colour, RgbFrame
+from streamer.models.network import Decision
+from streamer.models.relighting import Picture, apply_tone, as_rgb
+from streamer.models.thumbnail import SAMPLES, SHAPE, thumbnail
+from streamer.models.training.losses import weighted_loss
+from streamer.models.training.objectives.objective import Objective, Sample
+from streamer.models.training.pictures import Example
+from streamer.models.training.recipe import View
+from streamer.models.training.simulation.chance import log_uniform, resized, window
+from streamer.models.training.simulation.codecs import decoded, passed_on, stored
+from streamer.models.training.simulation.damage import affordable, damage_of
+from streamer.models.training.simulation.stills import Still, simulate
+
+OWN_PICTURE = 0.3  # the weight of the network's own picture, which keeps it an enhancer for native mode
+NEED = 0.05
+
+
+class Relighting(Objective):
+    @staticmethod
+    def sample(example: Example, view: View, rng: Generator) -> Sample:
+        """A thumbnail; points of the frame, of its undamaged twin and of the target; and the need."""
+        still = _still(example, view, rng)
+        frame = passed_on(still.frame, rng)
+        points = [_points(each) for each in (decoded(frame), still.undamaged, still.target)]
+        return tuple(each.astype(np.float16) for each in (thumbnail(frame), *points, np.array([still.need])))
+
+    def forward(
+        self, thumbnails: Tensor, dark: Tensor, undamaged: Tensor, target: Tensor, need: Tensor
+    ) -> Tensor:
+        decision: Decision = self.network.decide(thumbnails)
+        tone, wanted, weights = decision.wanted, _picture(target), self.weights
+        result, target_rgb = apply_tone(_picture(dark), tone), as_rgb(wanted)
+        loss = weighted_loss(as_rgb(result), target_rgb, weights)
+        # Unsure of a scene, L1 alone settles for flat and grey.
+        loss += weights.contrast * F.l1_loss(_contrast(result), _contrast(wanted))
+        loss += weights.colour * F.l1_loss(_colourfulness(result), _colourfulness(wanted))
+        loss += weights.subject * (_subject(dark) * (result[0] - wanted[0]).abs()).mean()
+        # A scene's own shading is better left alone than guessed at.
+        loss += weights.evenness * (tone.gain - tone.gain.mean(dim=1, keepdim=True)).abs().mean()
+        if weights.false_colour:
+            loss += weights.false_colour * _false_colour(result, apply_tone(_picture(undamaged), tone))
+        own_error = (decision.lit - F.avg_pool2d(target_rgb, 2)).abs().mean(dim=(1, 2, 3))
+        loss += OWN_PICTURE * (own_error * need[:, 0]).mean()
+        return loss + NEED * F.binary_cross_entropy_with_logits(decision.need, need)
+
+    def compare(self, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        thumbnails, dark, _, target, _ = batch
+        result = apply_tone(_picture(dark), self.network.decide(thumbnails).wanted)
+        return as_rgb(_picture(dark)), as_rgb(result).clamp(0, 1), as_rgb(_picture(target))
+
+
+def _still(example: Example, view: View, rng: Generator) -> Still:
+    high, aspect = example.high.pixels(), log_uniform(rng, 1.25, 1.9) ** (1 if rng.random() < 0.9 else -1)
+    zoom = min(high.shape[1] / aspect, high.shape[0]) * rng.uniform(view.least_crop, 1)
+    place = window(high, (aspect, 1), zoom, rng)
+    # No smaller than the thumbnail's samples. Its shape is of no account, as a thumbnail has only one.
+    halves = np.maximum(view.size, np.multiply(SHAPE[::-1], SAMPLES)) * rng.uniform(0.5, 0.8)
+    size = 2 * int(halves[0]), 2 * int(halves[1])
+    if not example.low:
+        return simulate(resized(high[place], size), rng, example.dataset.exposure, example.dataset.headroom)
+    low = example.low.pixels()[place]
+    dark, target = resized(low, size), resized(high[place], size)
+    if rng.random() < 0.75:
+        return Still(RgbFrame.of(low), dark, target, need=1)
+    frame = stored([dark], rng)[0]
+    return Still(frame, dark, affordable(target, dark, damage_of(decoded(frame) - dark)), need=1)
+
+
+def _points(picture: np.ndarray) -> np.ndarray:
+    """YCbCr at one place in each of a thumbnail's pixels, about as clean as the restorer will leave it.
+
+    Their means would not do: a curve does not do to a mean what it does to the pixels in it.
+    """
+    small = cv2.resize(picture, (2 * SHAPE[1], 2 * SHAPE[0]), interpolation=cv2.INTER_AREA)[::2, ::2]
+    return (small @ Colour().from_rgb.T).transpose(2, 0, 1)
+
+
+def _picture(points: Tensor) -> Picture:
+    return points[:, :1], points[:, 1:]
+
+
+def _subject(dark: Tensor) -> Tensor:
+    """A weight for what stands out of the dark. The eye goes there, however little of the frame it fills."""
+    luma = dark[:, :1].clamp(min=0)
+    return (luma / (luma.mean(dim=(2, 3), keepdim=True) + 1e-3) - 1.5).clamp(0, 5)
+
+
+def _false_colour(result: Picture, undamaged: Picture) -> Tensor:
+    """What the tone makes of a codec's errors in chroma.
+
+    Averaging leaves out the noise that the restorer will remove. Squaring lets slight damage pass.
+    """
+    return F.avg_pool2d(result[1] - undamaged[1], 2).abs().mean(dim=(1, 2, 3)).square().mean()
+
+
+def _contrast(picture: Picture) -> Tensor:
+    """Of the whole picture, and between neighbours."""
+    luma = picture[0]
+    overall = (luma - luma.mean(dim=(2, 3), keepdim=True)).abs().mean(dim=(2, 3))
+    return torch.cat([overall, 2 * luma.diff(dim=3).abs().mean(dim=(2, 3))], dim=1)
+
+
+def _colourfulness(picture: Picture) -> Tensor:
+    """About the mean colour, or a cast would count."""
+    chroma = picture[1]
+    return (chroma - chroma.mean(dim=(2, 3), keepdim=True)).abs().mean(dim=(1, 2, 3))

@@ -1,0 +1,104 @@
+"""Cameras: a sensor's noise, and what webcams, phones and security cameras then do to the picture."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from streamer.models.training.simulation.chance import log_uniform
+from streamer.models.training.simulation.scenes import GAMMA, LUMA
+
+PURPLE = np.array([0.35, -0.8, 0.45])  # in the logs of R, G and B
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The defaults record a picture as it was."""
+
+    cast: tuple[float, ...] = (1, 1, 1)  # gains on light, for the lamp's colour and the white balance
+    shot: float = 0  # noise variance, for each unit of light
+    read: float = 0  # noise variance in the dark
+    grain_size: float = 0  # in pixels: demosaicing and scaling spread noise over neighbours
+    colour_noise: float = 1  # the share of noise in chroma that the camera leaves
+    toe: float = 0  # cameras differ most here: this offset spans a pure power law, sRGB and BT.709
+    contrast: float = 1  # above 1, an S-curve crushes the shadows
+    saturation: float = 1
+    black: tuple[float, ...] = (0, 0, 0)
+    softness: float = 0  # in pixels, of the lens or of a phone's noise reduction
+
+    @classmethod
+    def in_daylight(cls, rng: Generator, is_grainy: bool) -> Self:
+        """A grainy one has turned up its own gain."""
+        deviation = log_uniform(rng, 0.006, 0.05) if is_grainy else log_uniform(rng, 3e-4, 4e-3)
+        return cls(
+            shot=deviation**2 * rng.uniform(0.5, 2.5),
+            read=deviation**2 * log_uniform(rng, 0.002, 0.1),
+            **_optics(rng),
+        )
+
+    @classmethod
+    def at_night(cls, rng: Generator, level: float, is_grey: bool) -> Self:
+        """`level` is about the mean of what it will record."""
+        has_cast = rng.random() < 0.55
+        warmth = rng.normal(0.3, 0.4) if has_cast else rng.normal(0, 0.05)
+        green = rng.normal(0, 0.08 if has_cast else 0.02)
+        cast = np.exp([0.4 * warmth, green, -0.6 * warmth])
+        black, kind = np.zeros(3), rng.random()
+        if kind < 0.25:  # at high gain; purple, as white balance multiplies red and blue
+            black = log_uniform(rng, 1, 10) / 255 * rng.lognormal(rng.uniform(0, 1) * PURPLE, 0.12)
+        elif kind < 0.3:  # limited range taken for full range, or flare
+            black += rng.uniform(10, 20) / 255
+        elif kind < 0.45:
+            black -= rng.uniform(0, 0.2) * level
+        shot, optics = log_uniform(rng, 2e-6, 4e-4), _optics(rng)
+        return cls(
+            cast=(1, 1, 1) if is_grey else tuple(cast / (cast @ LUMA)),
+            shot=shot,
+            read=shot * log_uniform(rng, 1e-4, 4e-3),
+            toe=log_uniform(rng, 1e-4, 1e-2) if rng.random() < 0.6 else rng.uniform(1e-3, 3e-3),
+            contrast=rng.uniform(1, 1.25) if level > 0.06 and rng.random() < 0.3 else 1,
+            saturation=0 if is_grey else rng.uniform(0.55, 1.1) if rng.random() < 0.4 else 1,
+            black=tuple(np.full(3, black.mean()) if is_grey else black),
+            **optics,
+        )
+
+    def record(self, light: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The picture without noise, and with it."""
+        light = light * np.array(self.cast, np.float32)
+        if self.softness:
+            light = cv2.GaussianBlur(light, (0, 0), self.softness)
+        noise = rng.standard_normal(light.shape, np.float32)
+        if self.grain_size:
+            noise = cv2.GaussianBlur(noise, (0, 0), self.grain_size) * np.float32(1 + self.grain_size)
+        noise = _saturated(noise, self.colour_noise) * np.sqrt(
+            light * np.float32(self.shot) + np.float32(self.read)
+        )
+        return self._develop(light), self._develop(light + noise)
+
+    def _develop(self, light: np.ndarray) -> np.ndarray:
+        floor = self.toe ** (1 / GAMMA)
+        picture = cv2.pow(light.clip(1e-11, 1) + np.float32(self.toe), 1 / GAMMA)
+        picture = (picture - np.float32(floor)) * np.float32(1 / ((1 + self.toe) ** (1 / GAMMA) - floor))
+        if self.contrast != 1:
+            picture = cv2.pow(picture.clip(1e-6, 1), self.contrast)
+            picture = picture * np.float32(self.contrast) / (1 + np.float32(self.contrast - 1) * picture)
+        picture = _saturated(picture, self.saturation)
+        return (picture + np.array(self.black, np.float32) * (1 - picture)).clip(0, 1)
+
+
+def _optics(rng: Generator) -> dict[str, Any]:
+    return {
+        "grain_size": rng.uniform(0.4, 1.3) if rng.random() < 0.5 else 0,
+        "colour_noise": rng.uniform(0.1, 1) if rng.random() < 0.4 else 1,
+        "softness": rng.uniform(0.4, 1.5) if rng.random() < 0.3 else 0,
+    }
+
+
+def _saturated(picture: np.ndarray, saturation: float) -> np.ndarray:
+    return (
+        picture
+        if saturation == 1
+        else cv2.transform(picture, saturation * np.eye(3) + (1 - saturation) * LUMA)
+    )

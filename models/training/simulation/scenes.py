@@ -1,0 +1,134 @@
+"""Scenes: the light that reaches a camera, and the picture that we want from it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from streamer.models.metering import lift
+from streamer.models.training.simulation.chance import log_uniform, smooth_field
+
+GAMMA = 2.2
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
+MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
+MOST_FILL_STOPS = 4  # how much more it may lift the shadows than the lit part
+
+
+class Scene(NamedTuple):
+    light: np.ndarray
+    target: np.ndarray
+
+
+def linear(picture: np.ndarray) -> np.ndarray:
+    return cv2.pow(picture.clip(1e-5, 1), GAMMA)
+
+
+def coded(light: np.ndarray) -> np.ndarray:
+    return cv2.pow(light.clip(1e-11, 1), 1 / GAMMA)
+
+
+def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
+    """Most of the way to a mean luma of `exposure` and to neutral light, so that there is no whim to learn.
+
+    Not all the way: a snowfield should come out brighter than a concert.
+    """
+    small = picture[::3, ::3]
+    # Highlights and edges tell the light's colour better than the mean does, which a lawn would sway.
+    estimates = (small**4).mean(axis=(0, 1)) ** 0.25, np.abs(np.diff(small, axis=1)).mean(axis=(0, 1))
+    cast = sum(np.log((each + 1e-3) / (each @ LUMA + 1e-3)) for each in estimates) / 2
+    # Lamps are warm or cool. Green is mostly the scene's own.
+    cast = 0.7 * np.clip(cast @ WARM, -0.3, 0.3) * WARM
+    picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
+    mean = float((small @ LUMA).mean().clip(0.03, 0.95))
+    if mean > exposure:
+        return picture * np.float32((exposure / mean) ** 0.25)
+    level = mean * (exposure / mean) ** 0.8
+    return lift(picture, level * (1 - mean) / (mean * (1 - level)))
+
+
+def darkened(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
+    """The scene of `picture` at night. Its white may stand for light up to `headroom` stops brighter."""
+    light = lit = linear(picture)
+    if headroom and rng.random() < 0.55:  # as a window's does, or a sky's that the photograph has rolled off
+        white = 2 ** rng.uniform(0, headroom)
+        light = white * lift(light, 1 / white) * np.float32(white**-0.25)
+    kind = rng.random()
+    if kind < 0.28:  # a lit subject in a dark room
+        shading = _shadows(picture, rng, rng.uniform(0, 5)) * np.float32(rng.uniform(1, 11))
+        stops = np.float32(rng.triangular(-0.3, 0, 7.5)) + shading
+        # The target keeps some of the shading, or night would look like a flat, overcast day.
+        shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
+        kept = np.maximum.reduce([0.3 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
+        light, lit = light * np.exp2(-stops)[..., None], lit * np.exp2(-kept)[..., None]
+    elif kind < 0.5:  # a dark one before a window or a sky, for which the camera may have set its exposure
+        shading = _shadows(picture, rng, rng.uniform(8, 25)) * np.float32(rng.uniform(1.5, 5.5))
+        stops = np.minimum(np.float32(rng.triangular(-0.7, -0.3, 6)) + shading, MOST_STOPS)
+        light = light * np.exp2(-stops)[..., None]
+    else:
+        light = light * np.float32(2 ** -rng.uniform(1, 8.3))
+    gain = np.float32(np.median(lit[::8, ::8] / light[::8, ::8]))
+    if rng.random() < 0.15:
+        sky, glow = _night_sky(picture, rng)
+        light, lit = light + sky * (glow / gain - light), lit + sky * (glow - lit)
+    if rng.random() < 0.35:
+        lamps = _lamps(picture, rng)
+        light, lit = light + lamps, 1 - (1 - lit) * (1 - lift(lamps.clip(0, 1), np.sqrt(gain)))
+    return Scene(light, coded(lit))
+
+
+def stars(shape: tuple[int, ...], rng: Generator) -> Scene:
+    """A sky, perhaps over black land, which should stay a night sky."""
+    slope = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None] + rng.uniform(0, 0.2) * smooth_field(
+        shape, rng
+    )
+    glow = log_uniform(rng, 0.01, 0.12) * (1 + rng.uniform(-0.3, 2) * slope).clip(min=0.1)
+    picture = (glow[..., None] * rng.lognormal((-0.15, 0, 0.25), 0.2)).astype(np.float32)
+    count = int(log_uniform(rng, 2e-4, 1e-2) * shape[0] * shape[1])
+    picture[rng.integers(shape[0], size=count), rng.integers(shape[1], size=count)] += rng.exponential(
+        0.15, (count, 1)
+    )
+    if rng.random() < 0.7:
+        picture += (1 - _above_skyline(shape, rng.uniform(0.6, 0.95), rng)) * (rng.uniform(0, 0.02) - picture)
+    picture = picture.clip(0, 1)
+    return Scene(linear(picture), lift(picture, 2.0))
+
+
+def _shadows(picture: np.ndarray, rng: Generator, following: float) -> np.ndarray:
+    """0 where the light falls and 1 where it doesn't. `following` draws it to what is bright already."""
+    regions = cv2.blur(picture @ LUMA, (1 + 2 * int(rng.integers(0, 8)),) * 2)
+    field = smooth_field(picture.shape, rng) - regions * np.float32(following)
+    edge = np.quantile(field[::4, ::4], log_uniform(rng, 0.06, 0.6))
+    return 0.5 + 0.5 * np.tanh((field - edge) * np.float32(rng.uniform(0.6, 4) / field.std()))
+
+
+def _night_sky(picture: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Where it is, and its light in the target. No gain makes it a daytime sky."""
+    glow = log_uniform(rng, 1e-3, 0.06) * np.exp(rng.uniform(0, 0.6) * smooth_field(picture.shape, rng))
+    sky = _above_skyline(picture.shape, rng.uniform(0.15, 0.6), rng)
+    return sky, (glow[..., None] * rng.lognormal(0, 0.08, 3)).astype(np.float32)
+
+
+def _above_skyline(shape: tuple[int, ...], height: float, rng: Generator) -> np.ndarray:
+    corners = np.linspace(0, shape[1], rng.integers(2, 30))
+    skyline = np.interp(np.arange(shape[1]), corners, rng.normal(height, rng.uniform(0, 0.1), len(corners)))
+    distance = (skyline * shape[0] - np.arange(shape[0])[:, None]) / log_uniform(rng, 1, 30)
+    return (distance + 0.5).clip(0, 1).astype(np.float32)[..., None]
+
+
+def _lamps(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """The light of a few glowing bulbs and flat screens."""
+    height, width = picture.shape[:2]
+    rows, columns = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
+    light = np.zeros_like(picture)
+    for _ in range(rng.integers(1, 5)):
+        is_screen = rng.random() < 0.3
+        radius = width * (log_uniform(rng, 0.02, 0.3) if is_screen else log_uniform(rng, 0.005, 0.06))
+        y = (rows - rng.uniform(0, height)) / (radius * rng.uniform(0.5, 1.2))
+        x = (columns - rng.uniform(0, width)) / radius
+        spread = 1 + 4 * (x * x + y * y)
+        shape = np.maximum(abs(x), abs(y)) < 1 if is_screen else 3 / (spread * spread)
+        colour = rng.uniform(0.7 if is_screen else 0.4, 1, 3) * rng.uniform(0.3, 1.2)
+        light += shape[..., None] * colour.astype(np.float32)
+    return light

@@ -1,0 +1,68 @@
+"""One simulated frame, from a photograph to the file that a user would bring."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from streamer.media.frame import Frame
+from streamer.models.training.simulation import graphics, scenes
+from streamer.models.training.simulation.cameras import Camera
+from streamer.models.training.simulation.codecs import decoded, stored
+from streamer.models.training.simulation.damage import affordable, damage_of
+from streamer.models.training.simulation.scenes import LUMA
+
+# Between these levels of `brightness`, a frame goes from needing all of its relighting to needing none.
+DIM, WELL_LIT = 0.28, 0.41
+
+
+class Still(NamedTuple):
+    frame: Frame
+    undamaged: np.ndarray  # the same frame without noise or compression
+    target: np.ndarray
+    need: float  # 1 if it should be relit, and 0 if it should stay as it is
+
+
+def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, headroom: float = 0) -> Still:
+    """The sides of `photo` must be even. See `scenes.graded` and `scenes.darkened` for the rest."""
+    kind = rng.random()
+    if kind < 0.07:
+        picture = graphics.graphic(photo, rng)
+        return Still(stored([picture], rng)[0], picture, picture, need=0)
+    is_grey = rng.random() < 0.06
+    if is_grey:  # an infrared camera
+        photo = np.repeat(photo @ rng.dirichlet([4, 3, 1]).astype(np.float32)[:, None], 3, axis=2)
+    target = scenes.graded(photo, exposure) if exposure else photo
+    if kind < 0.085:
+        scene, camera = scenes.stars(photo.shape, rng), Camera.in_daylight(rng, is_grainy=rng.random() < 0.3)
+    elif kind < 0.24:
+        scene, camera = (
+            scenes.Scene(scenes.linear(photo), target),
+            Camera.in_daylight(rng, rng.random() < 0.2),
+        )
+    else:
+        scene = scenes.darkened(target, rng, headroom)
+        camera = Camera.at_night(rng, float(scenes.coded(scene.light[::8, ::8]).mean()), is_grey)
+    undamaged, noisy = camera.record(scene.light, rng)
+    hidden, added = graphics.overlay(photo.shape, rng)
+
+    def overlaid(picture: np.ndarray) -> np.ndarray:
+        return (picture * (1 - hidden) + added).clip(0, 1) if hidden.any() else picture
+
+    frame = stored([overlaid(noisy)], rng)[0]
+    # What a codec keeps of the noise is no error of its own, and nor is what it removes.
+    damage = min(damage_of((decoded(frame) - each) * (1 - hidden)) for each in (noisy, undamaged))
+    target = affordable(scene.target, undamaged - max(fmean(camera.black), 0), damage)
+    need = _need(undamaged[::4, ::4] @ LUMA, target[::4, ::4] @ LUMA)
+    target = undamaged + np.float32(need) * (target - undamaged)
+    return Still(frame, overlaid(undamaged), overlaid(target), need)
+
+
+def _need(recorded: np.ndarray, wanted: np.ndarray) -> float:
+    # Highlights tell a well-lit scene of dark things from a dim scene with the same mean.
+    brightness = 0.7 * recorded.mean() + 0.3 * np.quantile(recorded, 0.9)
+    backlit = np.mean(wanted > 1.4 * recorded + 0.14)
+    return float(
+        max(np.interp(brightness, (DIM, WELL_LIT), (1, 0)), np.interp(backlit, (0.22, 0.42), (0, 1)))
+    )

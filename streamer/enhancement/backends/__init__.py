@@ -1,0 +1,1 @@
+"""What restores and relights every pixel: `cpu` with kernels of its own, and `tensors` with torch."""

@@ -1,0 +1,112 @@
+"""The sweep itself: the order in which rows are read, restored, relit and written."""
+
+from pathlib import Path
+
+from numpy import float32, ndarray
+
+from streamer.enhancement.backends.kernels.codes import read_row, write_row
+from streamer.enhancement.backends.kernels.filters import remember, smooth
+from streamer.enhancement.backends.kernels.layout import (
+    LOOKAHEAD,
+    OPTIONS,
+    Band,
+    Pixels,
+    Relighting,
+    Steering,
+    inlined,
+    kernel,
+)
+from streamer.enhancement.backends.kernels.rows import at, pool, put, stretch, within
+from streamer.enhancement.backends.kernels.steering import measure, steer
+from streamer.enhancement.backends.kernels.tones import relight_chroma, relight_luma
+from streamer.enhancement.backends.kernels.vectors import LANES, in_ring
+from streamer.models import noise_profile, tone
+from streamer.models.noise_profile import BLOCK, FINE_CHROMA_LIMIT
+from streamer.system.compiling import compiled
+
+SOURCES = [*Path(__file__).parent.glob("*.py"), Path(noise_profile.__file__), Path(tone.__file__)]
+
+
+@compiled(SOURCES, **OPTIONS)
+def sweep(pixels: Pixels, band: Band, steering: Steering, relighting: Relighting) -> None:
+    rows, width, block_rows, read = pixels.row_step, band.planes[0].width, len(band.frames), 0
+    luma, lit, chroma, coarse = band.lines[:rows], band.lines[2 : 2 + rows], band.lines[4:6], band.lines[6:8]
+    for y in range(0, band.end, rows):
+        # Reading uses the lines too, so it must not come between two rows that share coarse chroma.
+        while steering.is_on and y % 2 == 0 and read <= min((y + LOOKAHEAD) // BLOCK, block_rows):
+            if read < block_rows:
+                _read_blocks(pixels, band, read, steering.is_fresh)
+            _remember_blocks(band, steering, read)
+            read += 1
+        if steering.is_on:
+            _restore(band, steering, y, pixels.column_step, luma, chroma, coarse)
+        else:
+            for row in range(rows):
+                read_row(pixels, band.top + y + row, width, luma[row], chroma[0], chroma[1])
+        if y < band.first:
+            continue
+        for row in range(rows):
+            relight_luma(
+                relighting, (band.top + y + row) / max(pixels.height - 1, 1), width, luma[row], lit[row]
+            )
+        relight_chroma(
+            relighting, width // pixels.column_step, pixels.column_step, luma, lit, chroma[0], chroma[1]
+        )
+        for row in range(rows):
+            write_row(pixels, band.top + y + row, lit[row], chroma[0], chroma[1])
+
+
+@inlined
+def _read_blocks(pixels: Pixels, band: Band, block_row: int, is_fresh: bool) -> None:
+    """One row of blocks into `Plane.current`."""
+    (luma, cb, cr), fine, rows = band.planes, band.fine_chroma, pixels.row_step
+    for y in range(block_row * BLOCK, (block_row + 1) * BLOCK):
+        chroma = in_ring(cb.current, y // 2), in_ring(cr.current, y // 2)
+        given = (in_ring(fine[0], y // rows), in_ring(fine[1], y // rows)) if fine.size else chroma
+        read_row(pixels, band.top + y, luma.width, in_ring(luma.current, y), given[0], given[1])
+        for index in range(2 if fine.size and y % 2 else 0):
+            upper = in_ring(fine[index], (y - 1) // rows)
+            pool(upper, given[index], 2 // pixels.column_step, chroma[index], cb.width)
+    if is_fresh:
+        _forget(band, block_row)
+
+
+@kernel
+def _forget(band: Band, block_row: int) -> None:
+    band.frames[block_row][:] = band.drift[block_row][:] = 0
+    for plane in band.planes:
+        for y in range(block_row * plane.block, (block_row + 1) * plane.block):
+            for x in range(0, plane.width, LANES):
+                put(plane.levels[0][y], x, at(in_ring(plane.current, y), x))
+
+
+@kernel
+def _remember_blocks(band: Band, steering: Steering, read: int) -> None:
+    """Measure the row of blocks that was just read, which is all that the row above was waiting for."""
+    if read < len(band.frames):
+        measure(band, read)
+    if read:
+        steer(band, steering, read - 1)
+        for index in range(3):
+            limits = steering.chroma_limits if index else steering.luma_limits
+            remember(band.planes[index], band.controls, limits[0], read - 1, band.lines[0])
+
+
+@kernel
+def _restore(
+    band: Band, steering: Steering, y: int, column_step: int, luma: ndarray, chroma: ndarray, coarse: ndarray
+) -> None:
+    """The one or two rows of `luma` from `y`, and their `chroma`."""
+    for row in range(len(luma)):
+        smooth(band.planes[0], band.controls, steering.luma_limits, y + row, luma[row])
+    is_fine, limit = band.fine_chroma.size > 0, steering.chroma_limits[1] * FINE_CHROMA_LIMIT
+    for index in range(2):
+        clean, width = coarse[index], band.planes[0].width // column_step
+        if y % 2 == 0:
+            smooth(band.planes[1 + index], band.controls, steering.chroma_limits, y // 2, chroma[index])
+            if is_fine:
+                stretch(chroma[index], 2 // column_step, float32(1), clean, width)
+        if is_fine:
+            fine = in_ring(band.fine_chroma[index], y // len(luma))
+            for x in range(0, width, LANES):
+                put(chroma[index], x, at(fine, x) - within(at(fine, x) - at(clean, x), limit))

@@ -1,0 +1,142 @@
+"""The backend for GPUs and for native mode, which runs the very code that was trained."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamer.enhancement.backends.lanes import BlockingLane, CudaLane, uploaded
+from streamer.enhancement.backends.native import NativeRelighter
+from streamer.enhancement.controls import adjusted
+from streamer.enhancement.planner import Plan
+from streamer.errors import StreamerError
+from streamer.media.frame import Colour, Frame, RgbFrame
+from streamer.models.memory import require_room
+from streamer.models.noise_profile import NoiseProfile
+from streamer.models.relighting import Picture, apply_tone, as_rgb, as_ycbcr
+from streamer.models.restorer import Memory
+from streamer.models.storage import load_restorer, load_weights
+from streamer.models.tone import Tone
+
+BYTES_PER_PIXEL = 160  # the peak on a 4:4:4 frame, with room to spare
+_COMPILER = threading.Lock()  # it is not made for threads
+
+
+class OnDevice:
+    """What feeds share. `native` names the network that is to run on every pixel, if one is."""
+
+    def __init__(self, device: str, restorer: Path, native: Path | None, is_accelerated: bool) -> None:
+        self.device, self.is_accelerated = torch.device(device), is_accelerated
+        self.restorer = load_restorer(restorer).to(device)
+        self.native = load_weights(native) if native else None
+        if self.native:
+            self.native[0].to(device)
+        self.render = _compiled(_render) if is_accelerated else _render
+
+
+class TorchBackend:
+    def __init__(self, shared: OnDevice, lane: BlockingLane | CudaLane | None = None) -> None:
+        self._shared, device = shared, shared.device
+        self._lane = lane or (CudaLane if device.type == "cuda" else BlockingLane)(device)
+        self._native = NativeRelighter(*shared.native, shared.is_accelerated) if shared.native else None
+        self._memory: Memory | None = None
+        self._roomy_pixels = 0
+
+    @torch.inference_mode()
+    def submit(self, frame: Frame, plan: Plan) -> list[Frame]:
+        if frame.width * frame.height > self._roomy_pixels:
+            native = self._shared.native
+            extra, remedy = (native[0].bytes_per_pixel, "--mode guided") if native else (0, "--device cpu")
+            require_room(frame.width, frame.height, BYTES_PER_PIXEL + extra, self._shared.device, remedy)
+            self._roomy_pixels = frame.width * frame.height
+        try:
+            return self._lane.submit(frame, partial(self._enhance, frame, plan))
+        except torch.OutOfMemoryError as error:  # another program took the GPU's memory meanwhile
+            raise MemoryError from error
+
+    def drain(self) -> list[Frame]:
+        return self._lane.drain()
+
+    def _enhance(self, frame: Frame, plan: Plan, codes: Sequence[Tensor]) -> list[Tensor]:
+        def sent(values: np.ndarray) -> Tensor:
+            return uploaded(values[None], self._shared.device)
+
+        def relight(picture: Picture) -> Picture:
+            assert self._native
+            return self._native(picture, plan, frame.colour)
+
+        is_bgr = frame.is_bgr if isinstance(frame, RgbFrame) else None
+        tone = adjusted(np.zeros_like(plan.tone) if self._native else plan.tone, plan.controls)
+        profile = None if plan.profile is None else sent(plan.profile)
+        memory = None if plan.is_fresh else self._memory
+        restorer, render = self._shared.restorer, _render if self._native else self._shared.render
+        results, self._memory = render(
+            codes,
+            frame.colour,
+            is_bgr,
+            restorer,
+            memory,
+            profile,
+            relight if self._native else None,
+            sent(tone),
+        )
+        return results
+
+
+def _render(
+    codes: Sequence[Tensor],
+    colour: Colour,
+    is_bgr: bool | None,
+    restorer: Callable[..., tuple[Picture, Memory]],
+    memory: Memory | None,
+    profile: Tensor | None,
+    relight: Callable[[Picture], Picture] | None,
+    tone: Tensor,
+) -> tuple[list[Tensor], Memory | None]:
+    """From codes to codes, so that all of it can be compiled as one. `is_bgr` is None for YCbCr."""
+    picture = _decoded(codes, colour, is_bgr)
+    picture, memory = (
+        (picture, None) if profile is None else restorer(picture, memory, NoiseProfile.unpacked(profile))
+    )
+    picture = apply_tone(relight(picture) if relight else picture, Tone.unpacked(tone), colour)
+    dtype = torch.uint8 if colour.bits == 8 else torch.uint16
+    results = _encoded(picture, colour, is_bgr)
+    return [each.round().clamp(0, 2**colour.bits - 1).to(dtype).contiguous() for each in results], memory
+
+
+def _decoded(codes: Sequence[Tensor], colour: Colour, is_bgr: bool | None) -> Picture:
+    if is_bgr is not None:
+        channels = codes[0].float().permute(2, 0, 1)[None] / colour.spans[0]
+        return as_ycbcr(channels.flip(1) if is_bgr else channels, colour)
+    levels = zip(codes, colour.zeros, colour.spans, strict=True)
+    luma, cb, cr = ((plane.float() - zero) / span for plane, zero, span in levels)
+    return luma[None, None], torch.stack([cb, cr])[None]
+
+
+def _encoded(picture: Picture, colour: Colour, is_bgr: bool | None) -> list[Tensor]:
+    if is_bgr is not None:
+        channels = as_rgb(picture, colour)[0] * colour.spans[0]
+        return [(channels.flip(0) if is_bgr else channels).permute(1, 2, 0)]
+    levels = zip((*picture[0][0], *picture[1][0]), colour.zeros, colour.spans, strict=True)
+    return [plane * span + zero for plane, zero, span in levels]
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    from torch._dynamo.exc import TorchDynamoException  # a second's import, which only we need
+
+    fused = torch.compile(function)
+
+    def run(*arguments: object) -> Any:
+        try:
+            with _COMPILER:
+                return fused(*arguments)
+        except TorchDynamoException as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise StreamerError(f"torch cannot compile here ({reason}): leave out --accelerate") from error
+
+    return run
