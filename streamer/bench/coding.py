@@ -29,10 +29,10 @@ CAMERA = {"crf": "18", "preset": "veryfast", "bf": "0"}  # how the input is enco
 STARTS = 3  # the quickest counts
 
 
-def encoder_for(settings: Settings) -> tuple[str, dict[str, str]]:
+def encoder_for(settings: Settings, size: tuple[int, int] = (0, 0)) -> tuple[str, dict[str, str]]:
     """The encoder and its options. With `accelerate`, only our own rows may swap it for NVENC."""
     name = choose_encoder(settings, MP4).name
-    return name, encoder_options(name, settings, MP4) | {"bf": "0"}
+    return name, encoder_options(name, settings, MP4, pixels=size[0] * size[1]) | {"bf": "0"}
 
 
 def write_loop(trial: Trial) -> Result:
@@ -104,7 +104,7 @@ def pipeline(trial: Trial) -> Result:
 
 def transcode(trial: Trial) -> Result:
     """The same libraries, with none of our code between them."""
-    name, options = encoder_for(trial.settings)
+    name, options = encoder_for(trial.settings, trial.row.size)
 
     def run(frames: int) -> Result:
         with (
@@ -128,7 +128,7 @@ def transcode(trial: Trial) -> Result:
 
 
 def ffmpeg(trial: Trial) -> Result:
-    name, options = encoder_for(trial.settings)
+    name, options = encoder_for(trial.settings, trial.row.size)
     arguments = ["-vf", CLASSIC_FILTERS] * (trial.row.task == "ffmpeg filters") + ["-c:v", name]
     arguments += [word for key, value in options.items() for word in (f"-{key}", value)]
 

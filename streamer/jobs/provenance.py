@@ -10,9 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from streamer import models
 from streamer.media.formats import is_picture
-from streamer.schema import find_file
+from streamer.models.card import find_weights
 from streamer.settings import DeviceSettings, EncodingSettings, LiveSettings, Settings
 from streamer.system.files import completed
 
@@ -24,7 +23,7 @@ LEAVE_NO_TRACE = {
 }  # fmt: skip
 FOR_VIDEOS = {"start", "duration", "fps", "format", "hdr", "smoothing", *EncodingSettings.model_fields}
 FOR_PICTURES = {"quality"}
-WEIGHTS = {"model", "restorer"} & Settings.model_fields.keys()
+WEIGHTS = ("model", "restorer")
 
 
 class Relation(Enum):
@@ -70,10 +69,10 @@ class Recipe:
     @cached_property
     def _recorded(self) -> dict[str, Any]:
         """Only settings that are in use count, so that a new option leaves stored records valid."""
-        settings, shipped = self._settings, Path(models.__file__).with_name("weights")
-        files = {name: find_file(getattr(settings, name), shipped, ".safetensors", name) for name in WEIGHTS}
-        in_use = settings.model_dump(mode="json", exclude=LEAVE_NO_TRACE, exclude_defaults=True)
-        return in_use | {name: _hashed(path.read_bytes()) for name, path in files.items()}
+        in_use = self._settings.model_dump(mode="json", exclude=LEAVE_NO_TRACE, exclude_defaults=True)
+        return in_use | {
+            name: _hashed(find_weights(getattr(self._settings, name)).read_bytes()) for name in WEIGHTS
+        }
 
     def applied_to(self, source: Path, name: str | None = None) -> Provenance:
         """`name` is the address that `source` is a copy of."""

@@ -15,8 +15,12 @@ from streamer.sinks.containers import RAW, Container
 
 AnyEncoding = TypeVar("AnyEncoding", bound=EncodingSettings)
 
-DEFAULT_CRF = {"libx264": 20, "libx265": 22, "libsvtav1": 30, "libvpx-vp9": 28}
-GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 22
+DEFAULT_CRF = {"libx264": 24, "libx265": 24, "libsvtav1": 34, "libvpx-vp9": 32}
+GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 26
+HD_PIXELS, HD_CRF_STEP = 1280 * 720, 2  # smaller pixels hide more, so a file of this size gets a higher CRF
+# `superfast` leaves this out. It spends bits on what stays in view, which makes a file both smaller and
+# quicker to encode.
+MACROBLOCK_TREE = {"mbtree": "1", "rc-lookahead": "10"}
 
 ENCODERS = {
     "h264": "libx264",
@@ -135,9 +139,16 @@ def with_gpu_encoder(settings: AnyEncoding, container: Container, width: int, he
 
 
 def encoder_options(
-    encoder: str, settings: EncodingSettings, container: Container, is_live: bool = False
+    encoder: str, settings: EncodingSettings, container: Container, is_live: bool = False, pixels: int = 0
 ) -> dict[str, str]:
-    options = _quality_options(encoder, settings, container) | (NO_DELAY.get(encoder, {}) if is_live else {})
+    """`pixels` is the size of a frame."""
+    options = _quality_options(
+        encoder, settings, container, HD_CRF_STEP * (pixels >= HD_PIXELS and not is_live)
+    )
+    if is_live:
+        options |= NO_DELAY.get(encoder, {})
+    elif encoder == "libx264" and settings.preset is None and settings.crf != 0:
+        options |= MACROBLOCK_TREE
     return options if settings.bitrate is None else _at_bitrate(options, encoder, settings, is_live)
 
 
@@ -157,7 +168,9 @@ def _at_bitrate(
     return aimed | ceiling
 
 
-def _quality_options(encoder: str, settings: EncodingSettings, container: Container) -> dict[str, str]:
+def _quality_options(
+    encoder: str, settings: EncodingSettings, container: Container, crf_step: int
+) -> dict[str, str]:
     if encoder.endswith("_nvenc"):  # left alone, it aims at 2 Mb/s whatever the size
         quality = GPU_QUALITY if settings.crf is None else max(settings.crf, 1)  # to it, 0 means unset
         options = {"rc": "vbr", "cq": f"{quality:g}", "forced-idr": "1", "gpu": settings.codec_gpu or "any"}
@@ -165,7 +178,7 @@ def _quality_options(encoder: str, settings: EncodingSettings, container: Contai
     if encoder not in DEFAULT_CRF:
         given = {"crf": None if settings.crf is None else f"{settings.crf:g}", "preset": settings.preset}
         return {key: value for key, value in given.items() if value is not None}
-    crf = DEFAULT_CRF[encoder] if settings.crf is None else settings.crf
+    crf = DEFAULT_CRF[encoder] + crf_step if settings.crf is None else settings.crf
     preset = settings.preset or container.preset
     takes_names = encoder in ("libx264", "libx265")
     if preset not in PRESETS and (takes_names or not preset.isdecimal()):

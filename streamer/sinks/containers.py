@@ -9,7 +9,7 @@ from streamer.system.pipes import is_pipe
 
 RAW = "rawvideo"
 # In fragments while it is written, so that it plays whenever the job dies, and a plain MP4 once closed.
-_FRAGMENTS = {"movflags": "hybrid_fragmented+frag_keyframe+delay_moov"}
+_FRAGMENTS = {"movflags": "hybrid_fragmented+frag_keyframe+delay_moov", "frag_duration": "2000000"}
 _CLUSTERS = {"cluster_time_limit": "1000"}
 
 

@@ -25,7 +25,7 @@ from streamer.system.cores import threads_for_light_codec
 
 FEWEST_TICKS, MOST_TICKS, USUAL_TICKS = 10_000, 120_000, 90_000  # in a second
 RGB_MATRIX = 0
-KEYFRAME_SECONDS = 2  # a killed file plays, and is resumed, up to its last keyframe
+KEYFRAME_SECONDS = 8  # of a still scene they are most of the file
 LIVE_KEYFRAME_SECONDS = 1  # the longest that a new viewer waits
 
 
@@ -59,7 +59,7 @@ class VideoEncoder:
         is_live: bool = False,
     ) -> None:
         codec = choose_encoder(settings, kind)
-        options = encoder_options(codec.name, settings, kind, is_live)
+        options = encoder_options(codec.name, settings, kind, is_live, video.width * video.height)
         if codec.name == "libx265" and video.hdr_metadata:
             options["x265-params"] += f":{video.hdr_metadata}"
         pixel_format = av.VideoFormat(choose_pixel_format(codec, settings, video))

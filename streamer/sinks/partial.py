@@ -1,7 +1,7 @@
 """The files of an unfinished video, and how a later job carries on from them.
 
-Resuming copies the partial file's finished groups of pictures into a new file and encodes the rest.
-Sound and subtitles are taken afresh from the source, so they have no seam.
+Resuming copies the partial file's frames into a new file and encodes the rest. No frame refers to a
+later one, so the seam may be anywhere. Sound and subtitles are taken afresh from the source.
 """
 
 import json
@@ -146,7 +146,7 @@ class PartialFile:
                 time = packet.pts * packet.time_base
                 if offset is None or latest is None:
                     offset, latest = Fraction(str(first_time)) - time, time
-                elif packet.is_keyframe and time - latest >= CLEAR_GAP:
+                elif time - latest >= CLEAR_GAP:
                     found = Salvage(count, (time + latest) / 2 + offset, offset)
                 latest = time
         return found

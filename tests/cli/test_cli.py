@@ -131,7 +131,7 @@ finally:
 
 
 def test_a_dark_clip_goes_through_the_real_network(capsys):
-    write_clip("in.mp4", [quadrants((128, 96)) // 10] * 25, sounds=[Sound()])
+    write_clip("in.mp4", [rgb_of(pictures(ROOT / "samples/dark.mp4")[0])] * 25, sounds=[Sound()])
     assert main(["in.mp4", "out.mp4", "--stats", "stats.json", "--device", "cpu"]) == 0
     before, after = (np.mean([rgb_of(frame) for frame in pictures(name)]) for name in ("in.mp4", "out.mp4"))
     assert after > 2 * before and len(pictures("out.mp4")) == 25
