@@ -18,6 +18,9 @@ from streamer.sinks.sound import EncodedSound
 
 # Nothing waits in the muxer, for the other track or for a full buffer: that is delay, or lost in a kill.
 PROMPT = {"flush_packets": "1", "max_interleave_delta": "1", "frag_duration": "500000"}
+# Samples of silence that bring out AAC's first packet. That lies before zero, and so FLV, NUT and MPEG-TS
+# take it only ahead of the picture.
+LEAD_IN = 2048
 SILENT_AFTER = 1  # seconds without sound, after which silence is written so that players do not wait for it
 
 
@@ -78,15 +81,15 @@ class LiveWriter(Muxer):
             return
         if self._zero is None:
             self._zero = item.time
-            self._write_silence()  # sets the track's start, which not every container can record
+            self._write_silence(LEAD_IN)
         self._seen_until = item.time - self._zero
         self.mux(self.encoder.stream, self.encoder.encode(replace(item, time=self._seen_until)))
         if self._seen_until > self._last_heard + SILENT_AFTER:
             self._write_silence()
 
-    def _write_silence(self) -> None:
+    def _write_silence(self, samples: int = 64) -> None:
         """A moment of it: the encoder fills the gap up to there."""
-        self._write_sound(np.zeros((self._channels, 64), np.float32), self._seen_until)
+        self._write_sound(np.zeros((self._channels, samples), np.float32), self._seen_until)
 
     def _write_sound(self, samples: np.ndarray, time: Fraction) -> None:
         if self._sound:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import psutil
 import pytest
@@ -18,6 +19,8 @@ from streamer.media.formats import SOUND_RATE, LiveFormat, LiveFrame, Sound, Vid
 from streamer.media.frame import Colour
 from streamer.settings import Settings
 from streamer.sinks.archive import Archive
+from streamer.sinks.containers import NUT, RTMP, TS
+from streamer.sinks.live import LiveWriter
 from streamer.sinks.recording import Recording
 from tests.support.clips import contents, hear, pictures, times
 from tests.support.rig import PATIENCE, eventually
@@ -57,6 +60,18 @@ def test_the_disk_holds_all_but_the_last_two_seconds_and_sound_keeps_its_place(s
     beep, end = hear(f"out.{suffix}")
     assert len(pictures(f"out.{suffix}")) == 69
     assert beep == pytest.approx(3, abs=0.03) and end == pytest.approx(6.9, abs=0.15)
+
+
+@pytest.mark.parametrize("kind", [RTMP, NUT, TS], ids=lambda kind: kind.name)
+def test_sound_may_come_after_the_first_frames(kind):
+    writer = LiveWriter("out", kind, FEED, Settings(), {})
+    writer.start()
+    for index in range(FPS):
+        writer.write(frame(index))
+    writer.write(Sound(np.zeros((1, SOUND_RATE), np.float32), frame(0).time))
+    writer.close()
+    with av.open("out") as file:
+        assert abs(next(file.decode(audio=0)).time) < 0.05
 
 
 def test_segments_hold_every_frame_and_sort_in_their_order():
