@@ -40,6 +40,14 @@ def rare_collection():
 
 
 @pytest.fixture
+def brisk(monkeypatch):
+    """Live jobs in this process report and try again sooner."""
+    monkeypatch.setattr("streamer.jobs.live.job.REVIEW_SECONDS", 0.1)
+    monkeypatch.setattr("streamer.jobs.live.supervisor.REVIEW_SECONDS", 0.1)
+    monkeypatch.setattr("streamer.media.retries.LONGEST_PAUSE", 0.2)
+
+
+@pytest.fixture
 def kept():
     """Hands back what it is given, and kills it after the test."""
     with ExitStack() as stack:

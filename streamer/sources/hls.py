@@ -93,7 +93,7 @@ class HlsClient:
         options = options | tls_options(self._insecure) | {"protocol_whitelist": "crypto,http,https,tcp,tls"}
         request = self._session.prepare_request(requests.Request("GET", url[len("crypto+") :]))
         if "Cookie" in request.headers:
-            options["headers"] = f"Cookie: {request.headers['Cookie']}\r\n"
+            options["headers"] = f"Cookie: {request.headers['Cookie']!s}\r\n"
         with av.open(url, "r", "data", container_options=options, timeout=self._timeout) as segment:
             yield from (bytes(packet) for packet in segment.demux() if packet.size)
 

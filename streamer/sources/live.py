@@ -43,7 +43,7 @@ class LiveSource:
         self.retries.succeeded()
         if self._shaper.is_due(frame.time):
             duration = 1 / self.format.video.rate if self._shape.fps else frame.duration
-            yield LiveFrame(**vars(self._shaper.shape(frame)) | {"duration": duration}, arrival=arrival)
+            yield LiveFrame(**vars(replace(self._shaper.shape(frame), duration=duration)), arrival=arrival)
 
     def _heard(self, packet: av.Packet) -> list[av.AudioFrame]:
         """At SOUND_RATE, and with as many channels as the source's first sound had."""

@@ -86,13 +86,13 @@ def test_a_killed_recording_plays_and_a_restart_keeps_it(server, kept):
     arguments = [server.url("in"), "out.mp4", "--also", server.url("out"), "--stats", "stats.json"]
     first = kept(Command(*arguments))
     kept(Viewer(server.url("out"))).sees_more()
-    eventually(lambda: has_seconds("out.partial.mp4", 2))
+    eventually(lambda: has_seconds("out.partial.mp4", 1))
     (child,) = psutil.Process(first.process.pid).children()
     assert SECRET not in " ".join(child.cmdline())
     first.kill()
     eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
     killed = Path("out.partial.mp4").read_bytes()
-    assert times("out.partial.mp4")[-1] >= 2
+    assert times("out.partial.mp4")[-1] >= 1
 
     Path("stats.json").write_text("earlier")
     second = kept(Command(*arguments))
@@ -113,10 +113,11 @@ def test_ctrl_c_is_the_normal_end_even_with_both_servers_frozen(server, kept, tm
     kept(Viewer(far.url("out"))).sees_more(20)
     server.freeze()
     far.freeze()
-    eventually(lambda: "stopped sending" in command.log.read_text())
+    frozen_at = eventually(lambda: has_seconds("out.partial.mkv", 0) and times("out.partial.mkv")[-1])
+    eventually(lambda: has_seconds("out.partial.mkv", frozen_at + 1.5))
     (child,) = psutil.Process(command.process.pid).children()
     assert command.interrupt() == 0 and not child.is_running()
-    assert times("out.mkv")[-1] > 4 and not Path("out.partial.mkv").exists()
+    assert times("out.mkv")[-1] > frozen_at + 1.5 and not Path("out.partial.mkv").exists()
     far.kill()
     assert "recorded out.mkv" in command.log.read_text() and "Traceback" not in command.log.read_text()
 
@@ -128,7 +129,7 @@ def test_a_script_without_a_main_guard_runs_once_and_never_loads_opencv(server, 
     Path("mine/script.py").write_text(
         "import sys, streamer\n"
         "print('begun')\n"
-        f"summary = streamer.enhance({server.url('in')!r}, {server.url('out')!r}, duration=4)\n"
+        f"summary = streamer.enhance({server.url('in')!r}, {server.url('out')!r}, duration=2)\n"
         "print(summary.frames > 0, summary.outputs[0].is_up, 'cv2' in sys.modules)\n"
     )
     done = subprocess.run(

@@ -16,7 +16,10 @@ import streamer
 from tests.support.clips import LIFT, StandInEngine, write_clip
 from tests.support.rig import SECRET, SIZE, Camera, Job, Process, eventually, program
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(sys.platform != "linux", reason="needs X")]
+pytestmark = [
+    pytest.mark.usefixtures("here", "brisk"),
+    pytest.mark.skipif(sys.platform != "linux", reason="needs X"),
+]
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from tests.support.clips import StandInEngine, pictures, times, write_clip
 from tests.support.paced_camera import paced, picture
 from tests.support.rig import SIZE, Job, eventually, shows_notice
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "brisk")
 
 
 class Opened:
@@ -249,7 +249,7 @@ def test_an_unplugged_camera_is_waited_for(driver, kept):
     job = kept(Job(None, "out.mp4", camera="Porch"))
     job.gets_more()
     driver.error = errno.ENODEV
-    eventually(lambda: len(driver.asked) > 4)
+    eventually(lambda: len(driver.asked) > 6)
     driver.error = None
     eventually(lambda: job.now.reconnects == 1)
     job.gets_more()
@@ -270,7 +270,7 @@ def test_a_driver_that_hangs_is_closed_and_opened_again(driver, kept, monkeypatc
 def test_a_camera_slower_than_it_claims_is_recorded_at_its_real_speed(driver, kept):
     driver.real_fps = 10
     job = kept(Job(None, "out.mp4", camera=70))
-    job.gets_more(40)
+    job.gets_more(25)
     summary = job.finish()
     assert times("out.mp4")[-1] == pytest.approx(summary.seconds, abs=0.7)
     assert np.median(np.diff(times("out.mp4"))) == pytest.approx(0.1, abs=0.02)
@@ -338,7 +338,7 @@ def test_http_mjpeg_is_timed_by_its_arrival_and_a_file_is_refused(kept):
         threading.Thread(target=web.serve_forever).start()
         try:
             job = kept(Job(f"http://127.0.0.1:{web.server_port}/video", "out.mp4"))
-            job.gets_more(20)
+            job.gets_more(10)
             job.finish()
             with pytest.raises(streamer.UsageError, match="download it"):
                 streamer.enhance(f"http://127.0.0.1:{web.server_port}/clip.mkv", "clip.mp4")

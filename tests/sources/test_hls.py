@@ -15,7 +15,7 @@ import streamer
 from streamer.media.address import tls_options
 from tests.support.rig import SECRET, Job, certificate, program
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "brisk")
 
 SEGMENTS, SEGMENT_SECONDS = 40, 0.5
 MAKING = f"""-v error -f lavfi -i testsrc=64x48:10:d={SEGMENTS * SEGMENT_SECONDS} -pix_fmt yuv420p

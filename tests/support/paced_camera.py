@@ -48,7 +48,7 @@ def beep(index, rate):
 def publish(url, size, sound_codec=None):
     muxer = "flv" if url.startswith("rtmp") else "rtsp"
     with av.open(url, "w", muxer, container_options={"rtsp_transport": "tcp"}) as output:
-        video = output.add_stream("libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"})
+        video = output.add_stream("libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "4"})
         video.width, video.height = size
         rate = 48000 if sound_codec == "aac" else 8000
         audio = sound_codec and output.add_stream(sound_codec, rate, layout="mono")

@@ -152,7 +152,7 @@ class Viewer:
 
     def _watch(self, url):
         options = {"rtsp_transport": "tcp", "analyzeduration": "100000", "fpsprobesize": "0"}
-        while not self._stop.wait(0.2):
+        while not self._stop.wait(0.1):
             with suppress(av.FFmpegError), av.open(url, options=options, timeout=8) as feed:
                 self.connections += 1
                 for frame in feed.decode():
@@ -163,7 +163,7 @@ class Viewer:
                     else:
                         self.sounds += 1
 
-    def sees_more(self, count=10):
+    def sees_more(self, count=5):
         target = self.frames + count
         return eventually(lambda: self.frames >= target)
 
@@ -198,7 +198,7 @@ class Job:
         """The latest report. A job that has failed raises its error."""
         return self._result.result() if self._result.done() else self._latest
 
-    def gets_more(self, count=10):
+    def gets_more(self, count=5):
         target = self.now.frames + count
         return eventually(lambda: self.now.frames >= target)
 

@@ -11,7 +11,10 @@ import streamer
 from tests.support.clips import RATE, Sound, pictures, write_clip
 from tests.support.rig import PATIENCE, Job, Process, eventually, program
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs FIFOs")]
+pytestmark = [
+    pytest.mark.usefixtures("here", "brisk"),
+    pytest.mark.skipif(os.name != "posix", reason="needs FIFOs"),
+]
 
 
 @pytest.fixture(autouse=True)

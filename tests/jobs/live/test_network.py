@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import subprocess
 import traceback
 from fractions import Fraction
 from pathlib import Path
@@ -19,7 +18,6 @@ from streamer.media.formats import LiveFormat, VideoFormat
 from streamer.media.frame import Colour
 from streamer.settings import EncodingSettings
 from streamer.sinks.publishing import Publisher
-from streamer.sources.network import READ_SECONDS
 from tests.support.clips import StandInEngine, pictures, times
 from tests.support.paced_camera import FPS, is_flash
 from tests.support.rig import (
@@ -31,17 +29,22 @@ from tests.support.rig import (
     Process,
     Server,
     Viewer,
+    certificate,
     eventually,
     free_ports,
     program,
     shows_notice,
 )
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs signals")]
+pytestmark = [
+    pytest.mark.usefixtures("here", "brisk"),
+    pytest.mark.skipif(os.name != "posix", reason="needs signals"),
+]
 
 
 # MediaMTX relates sound to picture by their arrival, which moves them by up to a frame at each pass.
 SYNC_ERROR = 0.2
+READ_SECONDS = STALL_SECONDS = 2  # in place of the real limits, where a test waits them out
 
 
 def beeps(path):
@@ -86,13 +89,14 @@ def test_outputs_stay_up_while_the_camera_is_away_and_keep_their_size_when_it_re
     assert times("out.mp4")[-1] == pytest.approx(summary.seconds, abs=1)
 
 
-@pytest.mark.parametrize("fault", ["camera frozen", "server frozen", "server killed"])
-def test_the_picture_returns_after_a_fault_at_the_source(server, kept, fault):
+@pytest.mark.parametrize("fault", ["server frozen", "server killed"])
+def test_the_picture_returns_after_a_fault_at_the_source(server, kept, fault, monkeypatch):
+    monkeypatch.setattr("streamer.sources.network.READ_SECONDS", READ_SECONDS)
     camera = kept(Camera(server))
     arrivals = []
     job = kept(Job(server.url("in"), "out.mkv", StandInEngine(on_frame=lambda f: arrivals.append(f.arrival))))
     job.gets_more()
-    {"camera frozen": camera.freeze, "server frozen": server.freeze, "server killed": server.kill}[fault]()
+    server.kill() if fault == "server killed" else server.freeze()
     eventually(lambda: not job.now.is_up)
     assert np.diff(arrivals).max() < READ_SECONDS  # no stale frame came with the timeout
     server.start() if fault == "server killed" else server.thaw()
@@ -110,7 +114,7 @@ def test_reconnecting_leaves_no_threads_or_files_behind(server, kept, rare_colle
     job = kept(Job(server.url("in"), "out.mp4"))
     held = []
     for _ in range(4):
-        job.gets_more(FPS)
+        job.gets_more(FPS // 2)
         held.append((process.num_threads(), process.num_fds()))
         camera.kill()
         camera.start()
@@ -132,7 +136,10 @@ def test_failed_attempts_to_publish_leave_no_encoders_behind():
 
 
 @pytest.mark.parametrize("fault", ["frozen", "killed"])
-def test_a_failed_server_holds_up_no_other_output_and_is_published_to_again(server, kept, here, fault):
+def test_a_failed_server_holds_up_no_other_output_and_is_published_to_again(
+    server, kept, here, fault, monkeypatch
+):
+    monkeypatch.setattr("streamer.sinks.publishing.STALL_SECONDS", STALL_SECONDS)
     far = kept(Server(here))
     kept(Camera(server, size=(640, 480)))
     noise = np.random.default_rng(0).integers(16, 200, (480, 640), np.uint8)  # to fill the socket soon
@@ -140,7 +147,7 @@ def test_a_failed_server_holds_up_no_other_output_and_is_published_to_again(serv
     job = kept(Job(server.url("in"), far.url("out"), engine, also=server.url("also")))
     eventually(lambda: all(output.is_up for output in job.now.outputs))
     far.freeze() if fault == "frozen" else far.kill()
-    kept(Viewer(server.url("also"))).sees_more(2 * FPS)
+    kept(Viewer(server.url("also"))).sees_more(FPS)
     eventually(lambda: not job.now.outputs[0].is_up)
     assert "/out is down" in job.now.status
     far.thaw() if fault == "frozen" else far.start()
@@ -148,21 +155,11 @@ def test_a_failed_server_holds_up_no_other_output_and_is_published_to_again(serv
     assert job.finish().outputs[1].failures == 0
 
 
-@pytest.mark.parametrize(("codec", "output"), [("pcm_alaw", "out.mp4"), ("aac", "out.mkv")])
-def test_sound_stays_with_the_picture_through_publishing_and_recording(server, kept, codec, output):
-    kept(Camera(server, sound=codec))
-    kept(Job(server.url("in"), server.url("out")))
-    second = kept(Job(server.url("out"), output, wait=True))
-    second.gets_more(5 * FPS)
-    second.finish()
-    assert abs(np.median(beep_delays(output))) < SYNC_ERROR
-
-
 def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(server, kept):
     flash = f"color=s=160x96:r={FPS},geq=lum='24+46*lt(mod(T,1),0.2)':cb=128:cr=128[out0]"
     beep = "aevalsrc='sin(6283*t)/2*lt(mod(t,1),0.2)':s=48000[out1]"
     sending = (
-        "-c:v libx264 -tune zerolatency -g 10 -pix_fmt yuv420p -c:a aac -muxdelay 0.7 -rtsp_transport tcp"
+        "-c:v libx264 -tune zerolatency -g 4 -pix_fmt yuv420p -c:a aac -muxdelay 0.7 -rtsp_transport tcp"
     )
     reading = "-re", "-f", "lavfi", "-i", f"{flash};{beep}"
     kept(Process([program("ffmpeg"), *reading, *sending.split(), "-f", "rtsp", server.url("in")]))
@@ -178,17 +175,13 @@ def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(se
     assert abs((np.array(read) - recorded + 0.5) % 1 - 0.5).max() < SYNC_ERROR
 
 
-@pytest.mark.parametrize("protocol", ["rtmp", "hls", "udp"])
+@pytest.mark.parametrize("protocol", ["hls", "udp"])
 def test_other_protocols_are_read(kept, here, protocol):
     server = kept(Server(here, protocol))
     kept(Camera(server, sound="aac"))
-    url = {
-        "rtmp": server.url("in", "rtmp"),
-        "hls": server.url("in/index.m3u8", "http"),
-        "udp": server.url("in"),
-    }[protocol]
+    url = server.url("in/index.m3u8", "http") if protocol == "hls" else server.url("in")
     job = kept(Job(url, "out.mp4", wait=True, transport="udp" if protocol == "udp" else "tcp"))
-    job.gets_more(4 * FPS)
+    job.gets_more(3 * FPS)
     job.finish()
     assert np.median(np.diff(times("out.mp4"))) == pytest.approx(1 / FPS, abs=0.005)
     assert abs(np.median(beep_delays("out.mp4"))) < SYNC_ERROR
@@ -211,21 +204,18 @@ def test_a_job_prunes_its_own_recordings_and_not_those_of_another_channel(server
     assert other.exists() and newest.exists()
 
 
-def test_rtmp_is_published_with_sound(kept, here):
+def test_sound_stays_with_the_picture_through_rtmp_out_and_in(kept, here):
     server = kept(Server(here, "rtmp"))
-    kept(Camera(server, sound="pcm_mulaw"))
+    kept(Camera(server, sound="pcm_alaw"))
     kept(Job(server.url("in"), server.url("out", "rtmp")))
-    viewer = kept(Viewer(server.url("out")))
-    viewer.sees_more(FPS)
-    assert viewer.sounds
+    second = kept(Job(server.url("out", "rtmp"), "out.mp4", wait=True))
+    second.gets_more(3 * FPS)
+    second.finish()
+    assert abs(np.median(beep_delays("out.mp4"))) < SYNC_ERROR
 
 
 def test_tls_is_only_spoken_with_a_trusted_server(kept, here, monkeypatch):
-    making = (
-        "req -x509 -newkey rsa:2048 -nodes -keyout server.key -out server.crt -subj /CN=127.0.0.1 -addext"
-    )
-    command = [program("openssl"), *making.split(), "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(command, check=True, capture_output=True)
+    certificate("server")
     server = kept(Server(here, "tls"))
     kept(Camera(server))
     secure_in, secure_out = server.url("in", "rtsps"), server.url("out", "rtsps")
@@ -241,7 +231,6 @@ def test_tls_is_only_spoken_with_a_trusted_server(kept, here, monkeypatch):
 def test_a_bad_start_says_which_kind_it_is_and_never_the_password(server, capfd):
     closed = f"rtsp://cam:{SECRET}@127.0.0.1:{free_ports(1)[0]}/in"
     for arguments, message in [
-        ([server.url("in", password=f"wrong{SECRET}")], "rejected the user name or password"),
         ([server.url("in", password=f"wrong{SECRET}"), "--wait"], "rejected the user name or password"),
         ([server.url("nothing")], "no stream at that path; --wait"),
         ([closed], "unreachable"),

@@ -11,7 +11,7 @@ import streamer
 from tests.support.clips import Sound, StandInEngine, number_of, pictures, times, write_clip
 from tests.support.rig import Job
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "brisk")
 
 
 def numbers(path):

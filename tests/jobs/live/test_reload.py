@@ -13,7 +13,10 @@ from tests.support.clips import StandInEngine, times, write_clip
 from tests.support.rig import SECRET, eventually, free_ports
 from tests.support.served import Client, feeds_file
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.skipif(os.name != "posix", reason="needs signals")]
+pytestmark = [
+    pytest.mark.usefixtures("here", "brisk"),
+    pytest.mark.skipif(os.name != "posix", reason="needs signals"),
+]
 
 
 def serve_during(steps, monkeypatch, **feeds):
