@@ -3,8 +3,8 @@
 network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32], head: true, without: [iem]}
 data:
   - {low: lol/our485/low, high: lol/our485/high, share: 0.2}
-  - {high: lol/our485/high, exposure: 0.47, headroom: 2, share: 0.04}
-  - {high: photos, exposure: 0.47, headroom: 5, share: 0.76}
+  - {high: lol/our485/high, exposure: 0.45, headroom: 2, share: 0.04}
+  - {high: photos, exposure: 0.45, headroom: 5, share: 0.76}
 views:
   - {size: [192, 128], batch: 32, least_crop: 0.55}
 loss: {l1: 1, ssim: 0.15, contrast: 0.4, colour: 0.8, subject: 0.5, evenness: 0.05, false_colour: 40}

@@ -58,8 +58,8 @@ class Camera:
             shot=shot,
             read=shot * log_uniform(rng, 1e-4, 4e-3),
             toe=log_uniform(rng, 1e-4, 1e-2) if rng.random() < 0.6 else rng.uniform(1e-3, 3e-3),
-            contrast=rng.uniform(1, 1.25) if level > 0.06 and rng.random() < 0.3 else 1,
-            saturation=0 if is_grey else rng.uniform(0.55, 1.1) if rng.random() < 0.4 else 1,
+            contrast=rng.uniform(1, 1.25) if level > 0.06 and rng.random() < 0.4 else 1,
+            saturation=0 if is_grey else rng.uniform(0.6, 1.2) if rng.random() < 0.35 else 1,
             black=tuple(np.full(3, black.mean()) if is_grey else black),
             **optics,
         )

@@ -30,7 +30,7 @@ def coded(light: np.ndarray) -> np.ndarray:
 
 
 def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
-    """Most of the way to a mean luma of `exposure` and to neutral light, so that there is no whim to learn.
+    """Most of the way to a luma of `exposure` and to neutral light, so that there is no whim to learn.
 
     Not all the way: a snowfield should come out brighter than a concert.
     """
@@ -39,9 +39,10 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     estimates = (small**4).mean(axis=(0, 1)) ** 0.25, np.abs(np.diff(small, axis=1)).mean(axis=(0, 1))
     cast = sum(np.log((each + 1e-3) / (each @ LUMA + 1e-3)) for each in estimates) / 2
     # Lamps are warm or cool. Green is mostly the scene's own.
-    cast = 0.7 * np.clip(cast @ WARM, -0.3, 0.3) * WARM
+    cast = 0.9 * np.clip(cast @ WARM, -0.3, 0.3) * WARM
     picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
-    mean = float((small @ LUMA).mean().clip(0.03, 0.95))
+    # Through a root, shadows count for more than a sky does.
+    mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, 0.03, 0.95))
     if mean > exposure:
         return picture * np.float32((exposure / mean) ** 0.25)
     level = mean * (exposure / mean) ** 0.8

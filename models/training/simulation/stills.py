@@ -14,7 +14,7 @@ from streamer.models.training.simulation.damage import affordable, damage_of
 from streamer.models.training.simulation.scenes import LUMA
 
 # Between these levels of `brightness`, a frame goes from needing all of its relighting to needing none.
-DIM, WELL_LIT = 0.28, 0.41
+DIM, WELL_LIT = 0.42, 0.52
 
 
 class Still(NamedTuple):
@@ -61,8 +61,8 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
 
 def _need(recorded: np.ndarray, wanted: np.ndarray) -> float:
     # Highlights tell a well-lit scene of dark things from a dim scene with the same mean.
-    brightness = 0.7 * recorded.mean() + 0.3 * np.quantile(recorded, 0.9)
-    backlit = np.mean(wanted > 1.4 * recorded + 0.14)
+    brightness = 0.55 * recorded.mean() + np.quantile(recorded, (0.9, 0.995)) @ (0.25, 0.2)
+    backlit = np.mean(wanted > 1.3 * recorded + 0.08)
     return float(
-        max(np.interp(brightness, (DIM, WELL_LIT), (1, 0)), np.interp(backlit, (0.22, 0.42), (0, 1)))
+        max(np.interp(brightness, (DIM, WELL_LIT), (1, 0)), np.interp(backlit, (0.28, 0.45), (0, 1)))
     )
