@@ -48,6 +48,7 @@ class View(Schema):
     batch: PositiveInt
     least_crop: float = Field(default=0.6, gt=0, le=1)  # of the largest window that fits the picture
     pixel_for_pixel: bool = False  # crop `size` itself, and resize nothing
+    restored: bool = False  # pairs' dark pictures go through the restorer first, as in native mode
     mirror: bool = True
     span: tuple[Share, Share] = (0, 1)  # the part of the run in which it is drawn
     share: PositiveFloat = 1
@@ -69,6 +70,7 @@ class Loss(Schema):
     l1: NonNegativeFloat = 0
     ssim: NonNegativeFloat = 0
     tv: NonNegativeFloat = 0
+    matching: Share = 0  # of a picture's error in exposure that those three forgive, to attend to detail
     contrast: NonNegativeFloat = 0  # these five are for a network with a head
     subject: NonNegativeFloat = 0
     colour: NonNegativeFloat = 0

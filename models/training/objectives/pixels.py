@@ -1,11 +1,19 @@
 """The papers' objective: the network's own picture against the well-lit one."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from streamer.media.frame import RgbFrame
+from streamer.models.graphs import Profiling
+from streamer.models.noise_profile import NoiseProfile
+from streamer.models.relighting import as_rgb, as_ycbcr
+from streamer.models.storage import load_restorer
+from streamer.models.thumbnail import mosaic
 from streamer.models.training.losses import weighted_loss
 from streamer.models.training.objectives.objective import Objective, Sample
 from streamer.models.training.pictures import Example
@@ -24,6 +32,8 @@ class Pixels(Objective):
         place = window(high, view.size, zoom, rng)
         if example.low:
             pair = [resized(each[place], view.size) for each in (example.low.pixels(), high)]
+            if view.restored:
+                pair[0] = _restored(pair[0], example.low.pixels())
         else:
             # Simulating above the view's size lets shrinking average the noise, as in a real thumbnail.
             scale = 2 if zoom > 2 else 1
@@ -40,8 +50,25 @@ class Pixels(Objective):
         # Only the network: SSIM subtracts nearly equal numbers, which bfloat16 cannot tell apart.
         with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
             result = self.network(dark)
-        return weighted_loss(result.float(), lit, self.weights)
+        result = result.float()
+        if self.weights.matching:
+            wanted, got = (each.mean(dim=(1, 2, 3), keepdim=True).clamp(min=0.01) for each in (lit, result))
+            result = result * (wanted / got) ** self.weights.matching
+        return weighted_loss(result, lit, self.weights)
 
     def compare(self, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         dark, lit = batch
         return dark, self.network(dark), lit
+
+
+def _restored(crop: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """As native mode hands it to a network: after the shipped restorer."""
+    profiling, patches = _profiling(), torch.from_numpy(mosaic(RgbFrame.of(whole)))[None]
+    profile = NoiseProfile.unpacked(profiling(patches, patches, torch.ones(1)))
+    picture, _ = profiling.restorer(as_ycbcr(torch.from_numpy(crop).permute(2, 0, 1)[None]), None, profile)
+    return as_rgb(picture)[0].clamp(0, 1).permute(1, 2, 0).numpy()
+
+
+@cache
+def _profiling() -> Profiling:
+    return Profiling(load_restorer("restorer"))
