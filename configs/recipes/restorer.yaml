@@ -5,9 +5,9 @@ data:
   - {high: clips, video: true, longest_side: 480, share: 0.3}
 views:
   - {size: [96, 64], batch: 8}
-pool: 3000
-steps: 2000
+pool: 6000
+steps: 9000
 learning_rate: 0.006
 held_out: 0.1
-validate_every: 500
+validate_every: 3000
 validation_pictures: 96

@@ -27,14 +27,12 @@ def animated(photo: np.ndarray, size: tuple[int, int], rng: Generator) -> list[n
     zoom = log_uniform(rng, 0.7, 4)
     frames = _moving(photo, size, zoom, 0 if rng.random() < 0.6 else log_uniform(rng, 0.05, 5), rng)
     for _ in range(rng.integers(3)):
-        speed = log_uniform(rng, 0.15, 8)
-        outline = (smooth_field((2 * size[1], 2 * size[0]), rng, 8) - rng.uniform(0.3, 1.3)) * log_uniform(
-            rng, 5, 50
-        )
-        mask = np.dstack([outline.clip(0, 1)] * 3)
-        layer = np.dstack(
-            [resized(photo[window(photo, size, 2 * zoom, rng)], mask.shape[1::-1]), mask[..., 0]]
-        )
+        speed = log_uniform(rng, 0.2, 10)
+        outline = smooth_field((2 * size[1], 2 * size[0]), rng, 8) - rng.uniform(0.3, 1.3)
+        mask = (outline * log_uniform(rng, 5, 50)).clip(0, 1)
+        if rng.random() < 0.35:  # no stronger than the noise, as dark clothes before a dark wall are
+            mask *= log_uniform(rng, 0.05, 0.5)
+        layer = np.dstack([resized(photo[window(photo, size, 2 * zoom, rng)], mask.shape[::-1]), mask])
         for frame, moved in zip(frames, _warped(layer, size, speed, rng), strict=True):
             frame += moved[..., 3:].clip(0, 1) * (moved[..., :3] - frame)
     return frames
