@@ -19,14 +19,14 @@ from streamer.media.frame import UNSPECIFIED, Frame
 from streamer.media.libav import ACCURATE, PLANAR, colour_range, nearest_planar
 from streamer.settings import EncodingSettings
 from streamer.sinks.codecs import choose_encoder, choose_pixel_format, encoder_options
-from streamer.sinks.containers import RAW, Container
+from streamer.sinks.containers import RAW, RTMP, RTSP, Container
 from streamer.sinks.fitting import Fitter
 from streamer.system.cores import threads_for_light_codec
 
 FEWEST_TICKS, MOST_TICKS, USUAL_TICKS = 10_000, 120_000, 90_000  # in a second
 RGB_MATRIX = 0
 KEYFRAME_SECONDS = 8  # of a still scene they are most of the file
-LIVE_KEYFRAME_SECONDS = 1  # the longest that a new viewer waits
+PUBLISHED_KEYFRAME_SECONDS = 1  # the longest that a new viewer waits
 
 
 def _clock_for(source: Fraction) -> Fraction:
@@ -81,7 +81,7 @@ class VideoEncoder:
         self._durations: dict[int | None, int] = {}
         self._last_pts = -1
         self._next_keyframe = Fraction(0)
-        self._keyframe_seconds = LIVE_KEYFRAME_SECONDS if is_live else KEYFRAME_SECONDS
+        self._keyframe_seconds = PUBLISHED_KEYFRAME_SECONDS if kind in (RTSP, RTMP) else KEYFRAME_SECONDS
         self.time_base = 1 / video.rate if kind.has_even_rate else _clock_for(video.time_base)
         try:
             stream = output.add_stream(codec.name, video.rate, options, time_base=self.time_base)

@@ -62,6 +62,16 @@ def test_the_disk_holds_all_but_the_last_two_seconds_and_sound_keeps_its_place(s
     assert beep == pytest.approx(3, abs=0.03) and end == pytest.approx(6.9, abs=0.15)
 
 
+@pytest.mark.parametrize(("kind", "count"), [(RTMP, 5), (TS, 1)], ids=["published", "recorded"])
+def test_only_a_published_stream_spends_a_keyframe_on_each_second(kind, count):
+    writer = LiveWriter("out", kind, FEED, Settings(), {})
+    writer.start()
+    for index in range(5 * FPS):
+        writer.write(frame(index))
+    writer.close()
+    assert sum(each.key_frame for each in pictures("out")) == count
+
+
 @pytest.mark.parametrize("kind", [RTMP, NUT, TS], ids=lambda kind: kind.name)
 def test_sound_may_come_after_the_first_frames(kind):
     writer = LiveWriter("out", kind, FEED, Settings(), {})

@@ -36,6 +36,8 @@ class LiveOutput:
         threading.Thread(target=self._run, name=self.sink.name, daemon=True).start()
 
     def put(self, item: LiveFrame | Sound) -> None:
+        if self.sink.is_recording and isinstance(item, LiveFrame):  # or its long queue would hold both
+            item = replace(item, original=None)
         if self.sink.takes_sound or not isinstance(item, Sound):
             self._queue.put(item)
 
