@@ -15,7 +15,7 @@ from streamer.jobs.provenance import Recipe, Record, Relation, digest
 from streamer.jobs.summary import FolderSummary
 from streamer.jobs.worker import Outcomes, Outputs
 from streamer.media.formats import is_any_picture, is_picture
-from streamer.media.libav import file_url
+from streamer.media.libav import open_header
 from streamer.sinks.containers import CONTAINERS, FILE_CONTAINERS, suffix_of
 from streamer.sinks.partial import is_partial
 from streamer.system.folders import walk
@@ -154,6 +154,6 @@ def _is_named_as_file(path: Path) -> bool:
 
 
 def _is_media(path: Path) -> bool:
-    with suppress(av.FFmpegError), av.open(file_url(path), metadata_errors="replace") as container:
+    with suppress(av.FFmpegError), open_header(path) as container:
         return any(stream.width for stream in container.streams.video if stream.codec_context)
     return False

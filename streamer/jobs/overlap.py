@@ -2,19 +2,28 @@
 
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from math import inf
 from pathlib import Path
+
+import av
+from PIL import Image
 
 from streamer.jobs.display import Progress
 from streamer.jobs.pipeline import REPORT_SECONDS
 from streamer.jobs.summary import Summary
 from streamer.jobs.worker import Outcomes, Outputs, Worker
+from streamer.media.formats import is_picture
+from streamer.media.libav import open_header
+from streamer.sources.picture import PILLOW_FORMATS
 from streamer.system.cores import usable_cores
 from streamer.system.threads import started
 
-MOST_FILES = 4
-MOST_BYTES = 48 << 20  # of the files in hand. A larger one fills the cores, or the memory, by itself
+MOST_FILES = 8
+MEMORY_PER_CORE = 200_000_000  # bytes that the files in hand may take between them
+MEMORY_PER_PIXEL = {"picture": 16, "video": 110}
 
 
 class _Stopped(Exception):
@@ -29,6 +38,23 @@ class _File:
     frames: int = 0
     share: float = 0
 
+    @cached_property
+    def memory(self) -> float:
+        """About how many bytes its job takes, by its header."""
+        kind = "picture" if is_picture(self.source) else "video"
+        if kind == "picture":  # FFmpeg would decode a PNG
+            try:
+                with Image.open(self.source, formats=PILLOW_FORMATS) as image:
+                    return image.width * image.height * MEMORY_PER_PIXEL[kind]
+            except Image.UnidentifiedImageError:  # such as HEIC
+                pass
+            except Exception:  # its job will say what is wrong with it
+                return inf
+        with suppress(av.FFmpegError), open_header(self.source) as file:
+            pixels = sum(each.width * each.height for each in file.streams.video if each.codec_context)
+            return pixels * MEMORY_PER_PIXEL[kind] or inf
+        return inf
+
 
 class Overlap:
     def __init__(self, worker: Worker, folder: Path, progress: Progress) -> None:
@@ -41,11 +67,12 @@ class Overlap:
         self._all_bytes += sum(file.size for file in waiting)
         is_native = "native" in self._worker.engine.description  # which takes all the cores, and much memory
         most = 1 if is_native else min(usable_cores() + 1, MOST_FILES)
+        room = MEMORY_PER_CORE * max(usable_cores(), 2)
         in_hand: dict[Future[Summary | str], _File] = {}
         try:
             while waiting or in_hand:
                 while waiting and len(in_hand) < most:
-                    if in_hand and sum(file.size for file in (*in_hand.values(), waiting[0])) > MOST_BYTES:
+                    if in_hand and sum(file.memory for file in (*in_hand.values(), waiting[0])) > room:
                         break
                     file = waiting.popleft()
                     attempt = partial(

@@ -53,7 +53,7 @@ def enhance_picture(task: Task) -> Summary:
 def enhance_still(task: Task) -> Summary:
     """The frame that a cut at `start` would open with."""
     settings, kind, stats = task.settings, sink.picture_format(task.destination), PipelineStats()
-    settings.refuse(("duration", "fps", "hdr"), "is for videos, and the output is a picture")
+    settings.refuse(("duration",), "is for videos, and the output is a picture")
     start = settings.part[0]
     lead_in = min(start, Fraction(LEAD_IN))
     with opened(task.source, task.name, (start - lead_in, None), settings.codec_gpu) as file:

@@ -32,6 +32,11 @@ def file_url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
+def open_header(path: Path, demuxer: str | None = None) -> InputContainer:
+    """For what can be learnt without decoding."""
+    return av.open(file_url(path), "r", demuxer, metadata_errors="replace", options={"skip_frame": "all"})
+
+
 def planar_format(subsampling: str, bits: int) -> str:
     return f"yuv{subsampling}p" + (f"{bits}le" if bits > 8 else "")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 
 from streamer.errors import StreamerError
-from streamer.media.libav import file_url
+from streamer.media.libav import open_header
 from streamer.text import counted
 
 PICTURE_SLACK = 0.01  # seconds
@@ -45,10 +45,7 @@ def verify(path: Path, muxer: str, picture: Span, sounds: list[Span | None]) -> 
 
 def _spans(path: Path, muxer: str) -> tuple[Span, dict[int, Span]]:
     picture, sounds = Span(), defaultdict[int, Span](Span)
-    # Its codecs are known, so FFmpeg need not decode to learn of them.
-    with av.open(
-        file_url(path), "r", muxer, metadata_errors="replace", options={"skip_frame": "all"}
-    ) as file:
+    with open_header(path, muxer) as file:
         video = file.streams.video[0]
         orders = {stream.index: order for order, stream in enumerate(file.streams.audio)}
         ticks = [float(stream.time_base or 0) for stream in file.streams]

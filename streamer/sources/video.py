@@ -178,7 +178,9 @@ class VideoFile:
                 before = None
                 if not self._is_past(item.time):
                     check_size(self.name, item.picture.width, item.picture.height, MAX_VIDEO_PIXELS)
-                    yield from maker.push(self._trimmed(item, until=item.time + item.duration))
+                    yield from maker.push(
+                        self._trimmed(item, item.time + item.duration) if self.duration else item
+                    )
         if before and before.time + before.duration > NUDGE:
             yield from maker.push(self._trimmed(before, until=before.time + before.duration))
         yield from maker.flush()

@@ -175,6 +175,14 @@ def test_small_files_overlap(stand_in):
     assert len(enhance("in", "out").done) == 2
 
 
+def test_large_files_do_not(stand_in, monkeypatch):
+    make("in/a.mp4", "in/b.mp4")
+    monkeypatch.setattr("streamer.jobs.overlap.MEMORY_PER_CORE", 1)
+    in_hand = set()
+    stand_in.on_frame = lambda frame: in_hand.add(len(list(Path("out").glob("?.partial.mp4"))))
+    assert len(enhance("in", "out").done) == 2 and in_hand == {1}
+
+
 def test_progress_covers_the_whole_folder_and_can_stop_it():
     make(*(f"in/{index}.mp4" for index in range(9)))
     calls = []
