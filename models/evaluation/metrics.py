@@ -52,10 +52,11 @@ def psnr(result: np.ndarray, reference: np.ndarray) -> float:
     return min(-10 * math.log10(error), BEST_PSNR) if error else BEST_PSNR
 
 
-def _ssim(_: Resources) -> Measure:
+def _ssim(_: Resources, is_gaussian: bool = False) -> Measure:
     from skimage.metrics import structural_similarity
 
-    return partial(structural_similarity, channel_axis=2, data_range=1)
+    window = {"gaussian_weights": is_gaussian, "use_sample_covariance": not is_gaussian}
+    return partial(structural_similarity, channel_axis=2, data_range=1, **window)
 
 
 def _ms_ssim(_: Resources) -> Measure:
@@ -140,6 +141,7 @@ def _flicker_error(_: Resources) -> Measure:
 METRICS = {
     "psnr": Metric(lambda _: psnr, is_higher_better=True),
     "ssim": Metric(_ssim, is_higher_better=True, least_side=7),
+    "ssim-gaussian": Metric(partial(_ssim, is_gaussian=True), is_higher_better=True, least_side=11),
     "ms-ssim": Metric(_ms_ssim, is_higher_better=True, least_side=176),
     "fsim": Metric(_fsim, is_higher_better=True, least_side=8),
     "gmsd": Metric(_gmsd, least_side=8),
@@ -151,6 +153,9 @@ METRICS = {
     "psnr-brightness-matched": Metric(lambda _: _brightness_matched(psnr), is_higher_better=True),
     "ssim-brightness-matched": Metric(
         lambda resources: _brightness_matched(_ssim(resources)), is_higher_better=True, least_side=7
+    ),
+    "ssim-gaussian-brightness-matched": Metric(
+        lambda resources: _brightness_matched(_ssim(resources, True)), is_higher_better=True, least_side=11
     ),
     "brightness": Metric(
         lambda _: lambda rgb: luma(rgb).mean(), is_higher_better=None, needs_reference=False

@@ -17,6 +17,9 @@ Row = tuple[str, dict[str, float]]  # a picture's name or a frame's time, and th
 
 @dataclass
 class Report:
+    """Of one method."""
+
+    label: str  # what tells it from the others: the model, as it was named
     source: Path
     reference: Path | None
     method: str
@@ -43,22 +46,12 @@ class Report:
         ]
 
     @property
-    def _row_heading(self) -> str:
+    def row_heading(self) -> str:
         return "seconds" if self.is_clip else "picture"
 
-    def as_table(self) -> str:
-        """A clip's many rows are left to the files."""
-        lines = [
-            ["" if self.is_clip else self._row_heading, *self.metrics],
-            *(self._cells(row) for row in ([] if self.is_clip else self.rows) + self.summary),
-            ["better", *(DIRECTIONS[METRICS[name].is_higher_better] for name in self.metrics)],
-        ]
-        first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
-        text = [
-            "  ".join([name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]).rstrip()
-            for name, *cells in lines
-        ]
-        return "\n".join([self.title, "", *text])
+    @property
+    def means(self) -> dict[str, float]:
+        return self.summary[0][1]
 
     def as_json(self) -> dict[str, object]:
         def filled(scores: dict[str, float]) -> dict[str, float | None]:
@@ -73,29 +66,59 @@ class Report:
             "problems": self.problems,
             "notes": self.notes,
             "rows": [
-                {self._row_heading: float(name) if self.is_clip else name, **filled(scores)}
+                {self.row_heading: float(name) if self.is_clip else name, **filled(scores)}
                 for name, scores in self.rows
             ],
         }
 
-    def write_csv(self, path: Path) -> None:
-        # Excel reads UTF-8 only after a byte order mark, and splits bare text at semicolons in some locales.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-            writer.writerow([self._row_heading, *self.metrics])
-            labelled = [
-                (float(name) if self.is_clip else _as_text(name), scores) for name, scores in self.rows
-            ]
-            for label, scores in [*labelled, *self.summary]:
-                writer.writerow([label, *map(scores.get, self.metrics)])
 
-    def _cells(self, row: Row) -> list[str]:
-        name, scores = row
-        digits = 0 if row[0] == "count" else 3
-        return [
-            printable(name),
-            *(f"{scores[each]:.{digits}f}" if each in scores else "-" for each in self.metrics),
-        ]
+def as_table(reports: list[Report]) -> str:
+    """One report's rows, unless they are a clip's many. Several reports get a row each, of their means."""
+    first = reports[0]
+    if len(reports) > 1:
+        heading, rows = "mean", [(report.label, report.means) for report in reports]
+    else:
+        heading, rows = (
+            ("", first.summary) if first.is_clip else (first.row_heading, first.rows + first.summary)
+        )
+    lines = [
+        [heading, *first.metrics],
+        *(_cells(row, first.metrics) for row in rows),
+        ["better", *(DIRECTIONS[METRICS[name].is_higher_better] for name in first.metrics)],
+    ]
+    indent, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
+    text = [
+        "  ".join([name + " " * (indent - cell_len(name)), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in lines
+    ]
+    return "\n".join([*(report.title for report in reports), "", *text])
+
+
+def as_json(reports: list[Report]) -> dict[str, object]:
+    if len(reports) == 1:
+        return reports[0].as_json()
+    return {"models": {report.label: report.as_json() for report in reports}}
+
+
+def write_csv(reports: list[Report], path: Path) -> None:
+    first, is_comparison = reports[0], len(reports) > 1
+    # Excel reads UTF-8 only after a byte order mark, and splits bare text at semicolons in some locales.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow([*["model"] * is_comparison, first.row_heading, *first.metrics])
+        for report in reports:
+            model = [_as_text(report.label)] * is_comparison
+            rows = [
+                (float(name) if report.is_clip else _as_text(name), scores) for name, scores in report.rows
+            ]
+            for label, scores in [*rows, *report.summary]:
+                writer.writerow([*model, label, *map(scores.get, report.metrics)])
+
+
+def _cells(row: Row, metrics: list[str]) -> list[str]:
+    name, scores = row
+    digits = 0 if name == "count" else 3
+    return [printable(name), *(f"{scores[each]:.{digits}f}" if each in scores else "-" for each in metrics)]
 
 
 def _as_text(name: str) -> str:

@@ -7,13 +7,14 @@ from streamer.cli.console import Terminal, notes_shown
 from streamer.cli.flags import add_settings, given
 from streamer.errors import UsageError
 from streamer.models.evaluation.metrics import METRICS, Resources
-from streamer.settings import DeviceSettings, PictureSettings, Settings
+from streamer.settings import DeviceSettings, PictureSettings, Settings, flag
 
 EXAMPLES = """\
 Scores results, against references if there are any.
 
   streamer evaluate results/ high/                    anyone's results
   streamer evaluate low/ high/ --model fcanet         a model, as users get it
+  streamer evaluate low/ high/ --model A --model B    several, side by side
   streamer evaluate low/ high/ --mode bare            the network alone
   streamer evaluate dark.mp4 truth.mp4 --denoise 1.5  a setting, on a clip
 """
@@ -48,7 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--mode", choices=("guided", "native", "bare"), help="bare is the network alone, at full size"
     )
     enhancing.add_argument("--config", metavar="FILE|NAME", help="settings from a YAML file or a preset")
-    add_settings(enhancing, ("model", *CONTROLS))
+    enhancing.add_argument(
+        "--model", metavar="NAME|FILE", action="append", help="as for a job; give it again to compare several"
+    )
+    add_settings(enhancing, CONTROLS)
     add_settings(parser, OTHER_SETTINGS)
 
 
@@ -60,8 +64,10 @@ def run(options: argparse.Namespace) -> bool:
     if is_bare:
         del chosen["mode"]
         if control := next((name for name in ("config", *CONTROLS) if name in chosen), None):
-            raise UsageError(f"--{control} has no effect on the bare network")
+            raise UsageError(f"{flag(control)} has no effect on the bare network")
+    named = chosen.pop("model", [])
     settings = Settings.load(**chosen)
+    models = [Settings.parse({"model": name}).model for name in named] or [settings.model]
 
     from streamer.jobs.evaluation.job import Request, evaluate  # PyAV takes a moment to load
     from streamer.jobs.evaluation.methods import AsGiven, BareNetwork, Product
@@ -69,6 +75,7 @@ def run(options: argparse.Namespace) -> bool:
     request = Request(
         source=options.source,
         reference=options.reference,
+        models=models,
         metrics=options.metrics,
         resources=Resources(options.niqe_model, options.download),
         config=chosen.get("config"),

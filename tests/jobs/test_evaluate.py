@@ -12,6 +12,7 @@ import pytest
 import torch
 from PIL import Image
 
+from streamer import Enhancer
 from streamer.cli import main
 from streamer.jobs.evaluation.sheet import MOST_ENTRIES
 from streamer.models.storage import load_weights
@@ -170,6 +171,24 @@ def test_bare_is_the_network_alone():
     assert scored("dark.png lit.png --metrics psnr --model fcanet --mode native")["mean"]["psnr"] < 50
 
 
+def test_several_models_share_one_table_and_one_sheet(capsys):
+    for seed in range(2):
+        save(f"low/{seed}.png", scene(seed) * 40, (160, 96))
+        save(f"high/{seed}.png", scene(seed) * 255, (160, 96))
+    alone = {name: scored(f"low high --metrics psnr --model {name} --quiet") for name in ("fcanet", "dadnet")}
+    assert alone["fcanet"]["mean"] != alone["dadnet"]["mean"]
+    both = scored("low high --metrics psnr --model fcanet --model dadnet --csv scores.csv --sheet sheet.png")
+    assert both == {"models": alone}
+    means = [[name, f"{report['mean']['psnr']:.3f}"] for name, report in alone.items()]
+    assert [line.split() for line in capsys.readouterr().out.splitlines()[-3:-1]] == means
+    rows = csv.DictReader(Path("scores.csv").read_text("utf-8-sig").splitlines())
+    assert [[row["model"], f"{float(row['psnr']):.3f}"] for row in rows if row["picture"] == "mean"] == means
+
+    dark, sheet = np.asarray(Image.open("low/1.png")), Image.open("sheet.png").tobytes()
+    panels = [dark, *(Enhancer(model=name)(dark) for name in alone), np.asarray(Image.open("high/1.png"))]
+    assert np.diff([sheet.index(panel[-1].tobytes()) for panel in panels]).tolist() == [3 * 304] * 3
+
+
 def test_a_clip_is_scored_frame_by_frame():
     greys("truth.mkv", [100] * 6)
     greys("blinking.mp4", [100, 120] * 3)
@@ -240,7 +259,7 @@ def test_the_sheet_of_a_long_clip_is_a_sample_of_all_of_it():
         ("out --mode bare --denoise 1", "--denoise has no effect"),
         ("out --device cpu", "is for a --model"),
         ("out --strength 3", "strength"),
-        ("out --model nobody", "unknown model"),
+        ("out --model dadnet --model nobody", "unknown model"),
         ("out --json old.json", "add --overwrite"),
         ("out --json x.txt --csv x.txt", "a file of their own"),
         ("out high --sheet high/a.png --overwrite", "is an input"),

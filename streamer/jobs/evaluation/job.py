@@ -2,7 +2,9 @@
 
 import logging
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import av
@@ -10,11 +12,11 @@ import av
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.display import Display
 from streamer.jobs.evaluation.methods import AsGiven
-from streamer.jobs.evaluation.samples import clip_samples, picture_samples
+from streamer.jobs.evaluation.samples import Sample, clip_samples, picture_samples
 from streamer.jobs.evaluation.sheet import Sheet
 from streamer.media.formats import Picture, is_any_picture
 from streamer.models.evaluation.metrics import Resources, choose_metrics
-from streamer.models.evaluation.report import Report
+from streamer.models.evaluation.report import Report, as_json, as_table, write_csv
 from streamer.models.evaluation.scorer import Scorer
 from streamer.models.pairing import Pairing, pair_pictures
 from streamer.settings import Settings
@@ -31,6 +33,7 @@ MOST_NAMED = 5  # in one note
 class Request:
     source: Path
     reference: Path | None
+    models: list[str | Path]
     metrics: str
     resources: Resources
     config: str | None
@@ -51,46 +54,61 @@ def evaluate(request: Request, settings: Settings, kind: type[AsGiven], display:
     pairing = Pairing() if is_clip else pair_pictures(source, reference)
     _check_outputs(request, settings, pairing)
 
-    method, scorer, sheet = kind(settings), Scorer(chosen, request.resources), Sheet()
-    report = Report(source, reference, method.description, is_clip, list(scorer.measures), scorer.unavailable)
-    for name, reason in scorer.unavailable.items():
-        log.error("no %s: %s", name, reason)
-    if not report.metrics:
-        raise StreamerError("none of the metrics can be computed")
+    # All are loaded first, so that a mistake in the last costs no time.
+    methods = {str(model): kind(settings.model_copy(update={"model": model})) for model in request.models}
+    reports, sheet, log_once = [], Sheet(), cache(partial(log.error, "%s"))
+    for label, method in methods.items():
+        scorer = Scorer(chosen, request.resources)
+        report = Report(
+            label, source, reference, method.description, is_clip, list(scorer.measures), scorer.unavailable
+        )
+        reports.append(report)
+        for name, reason in scorer.unavailable.items():
+            log_once(f"no {name}: {reason}")
+        if not report.metrics:
+            raise StreamerError("none of the metrics can be computed")
 
-    def complain(problem: str) -> None:
-        report.problems.append(problem)
-        log.error("%s", problem)
+        def complain(problem: str, report: Report = report) -> None:
+            report.problems.append(problem)
+            log_once(problem)
 
-    for problem in pairing.problems:
-        complain(problem)
-    samples = (
-        clip_samples(source, reference, method, settings, complain)
-        if is_clip
-        else picture_samples(pairing.pairs, method, complain)
-    )
+        for problem in pairing.problems:
+            complain(problem)
+        samples = (
+            clip_samples(source, reference, method, settings, complain)
+            if is_clip
+            else picture_samples(pairing.pairs, method, complain)
+        )
+        _score(samples, scorer, report, sheet if request.sheet else None, display)
+        if pairing.others:
+            report.notes.append(f"not pictures, so left out: {_some(pairing.others)}")
+
+    _deliver(reports, sheet, request, settings)
+    named = [name for name, is_named in chosen.items() if is_named]
+    if missing := [name for name in named if any(name not in report.means for report in reports)]:
+        raise StreamerError(f"there are no scores for {', '.join(missing)}")
+    if any(report.problems for report in reports):
+        raise StreamerError("the means leave out what is named above")
+
+
+def _score(
+    samples: Iterator[Sample], scorer: Scorer, report: Report, sheet: Sheet | None, display: Display
+) -> None:
     try:
         with display.progress() as progress:
             for sample in samples:
                 scores = scorer(sample.name, sample.result, sample.reference)
+                if sheet:
+                    sheet.add(report.label, sample, scores)
                 report.rows.append((sample.name, scores))
-                if request.sheet:
-                    sheet.add(sample, scores)
-                progress(source, len(report.rows), sample.share)
+                progress(report.source, len(report.rows), sample.share)
     except av.FFmpegError as error:
         raise StreamerError(explain(error)) from error
     if not report.rows:
-        raise StreamerError(f"{source} has nothing that can be scored")
-
-    report.notes = [f"{reason}, so none for {_some(names, is_clip)}" for reason, names in scorer.gaps.items()]
-    if pairing.others:
-        report.notes.append(f"not pictures, so left out: {_some(pairing.others)}")
-    _deliver(report, sheet, request, settings)
-    counts = report.summary[-1][1]
-    if missing := [name for name, is_named in chosen.items() if is_named and not counts.get(name)]:
-        raise StreamerError(f"there are no scores for {', '.join(missing)}")
-    if report.problems:
-        raise StreamerError("the means leave out what is named above")
+        raise StreamerError(f"{report.source} has nothing that can be scored")
+    report.notes += [
+        f"{why}, so none for {_some(names, report.is_clip)}" for why, names in scorer.gaps.items()
+    ]
 
 
 def _is_clip(path: Path) -> bool:
@@ -99,7 +117,13 @@ def _is_clip(path: Path) -> bool:
 
 
 def _check_outputs(request: Request, settings: Settings, pairing: Pairing) -> None:
-    read = [request.source, request.reference, request.config, request.resources.niqe_model, settings.model]
+    read: list[str | Path | None] = [
+        request.source,
+        request.reference,
+        request.config,
+        request.resources.niqe_model,
+    ]
+    read += [*request.models, settings.restorer]
     inputs = Inputs([*pairing.files, *(Path(path) for path in read if path)])
     outputs = [path for path in (request.json, request.csv, request.sheet) if path]
     if len({str(path.resolve()).casefold() for path in outputs}) < len(outputs):
@@ -111,20 +135,20 @@ def _check_outputs(request: Request, settings: Settings, pairing: Pairing) -> No
         picture_format(request.sheet)
 
 
-def _deliver(report: Report, sheet: Sheet, request: Request, settings: Settings) -> None:
+def _deliver(reports: list[Report], sheet: Sheet, request: Request, settings: Settings) -> None:
     """The files come first, so that a closed pipe does not cost them."""
     if request.json:
-        write_json(request.json, report.as_json(), settings.overwrite)
+        write_json(request.json, as_json(reports), settings.overwrite)
     if request.csv:
         with completed(request.csv, settings.overwrite) as temporary:
-            report.write_csv(temporary)
+            write_csv(reports, temporary)
     if request.sheet:
         with completed(request.sheet, settings.overwrite) as temporary:
-            write_picture(Picture(sheet.draw(report)), temporary)
+            write_picture(Picture(sheet.draw(reports)), temporary)
     if not settings.quiet:
         encoding = sys.stdout.encoding  # a redirected Windows console lacks most letters
-        print(report.as_table().encode(encoding, "backslashreplace").decode(encoding), flush=True)
-        for note in report.notes:
+        print(as_table(reports).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        for note in dict.fromkeys(note for report in reports for note in report.notes):
             log.info("%s", note)
 
 

@@ -9,7 +9,7 @@ from streamer.jobs.worker import load_engine
 from streamer.media.frame import Frame, to_rgb
 from streamer.media.processor import process_frames, process_picture
 from streamer.models.evaluation.scorer import as_floats
-from streamer.settings import PictureSettings
+from streamer.settings import Controls, PictureSettings
 
 
 class AsGiven:
@@ -39,6 +39,10 @@ class Product(AsGiven):
             f"enhanced with {settings.model} ({self._engine.description}), strength {settings.strength:g}, "
             f"denoise {settings.denoise:g}, smoothing {settings.smoothing:g}, refresh {settings.refresh}"
         )
+        others = settings.model_dump(
+            include={*Controls.model_fields, "restorer"} - {"strength"}, exclude_defaults=True
+        )
+        self.description += "".join(f", {name} {value}" for name, value in others.items())
 
     def picture(self, rgb: np.ndarray) -> np.ndarray:
         return process_picture(self._engine.open_feed(), rgb)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from kornia.metrics import ssim
 from scipy import io
 
 from streamer.errors import UsageError
@@ -68,6 +69,14 @@ def test_lpips_agrees_with_its_authors_on_a_random_backbone(name, backbone, save
 def test_ssim_of_two_greys_is_its_luminance_term():
     expected = (2 * 50 * 100 + 2.55**2) / (50**2 + 100**2 + 2.55**2)
     assert score("ssim", flat(50), flat(100)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_gaussian_ssim_agrees_with_kornia():
+    pair = photo_pair(64, 64)
+    similarity = ssim(
+        *(torch.from_numpy(rgb / 255).permute(2, 0, 1)[None] for rgb in pair), 11, padding="valid"
+    )
+    assert score("ssim-gaussian", *pair) == pytest.approx(similarity.mean().item(), abs=1e-4)
 
 
 def test_ciede2000_is_a_mean_over_every_band():
