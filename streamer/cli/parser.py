@@ -13,7 +13,7 @@ COMMANDS = {
     "serve": "enhance many feeds, with a web page",
     "bench": "measure the speed of this machine",
     "evaluate": "score a model, or a folder of results",
-    "export": "write a network as ONNX",
+    "export": "write a network, or the whole enhancement, as ONNX",
     "train": "train a network; see `streamer train --help`",
 }
 

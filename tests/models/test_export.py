@@ -9,43 +9,81 @@ import onnxruntime
 import pytest
 import torch
 
+from streamer import Enhancer
 from streamer.cli import main
+from streamer.enhancement.whole_graph import WholeGraph
 from streamer.models.storage import load_weights
-from tests.support.footage import scene
+from streamer.settings import PictureSettings
+from tests.support.footage import photograph
+
+HEADLESS = Path(__file__).parent / "stored/0.5/dadnet.safetensors"
 
 
-@pytest.fixture(scope="module", params=["dadnet", "fcanet"])
-def exported(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "night model.ONNX"
-    assert main(["export", str(path), "--model", request.param]) == 0
-    return request.param, path
+    assert main(["export", str(path), "--model", "fcanet"]) == 0
+    return path
 
 
-@pytest.mark.parametrize("size", [(96, 54), (37, 101), (2, 3), (203, 150)])
-def test_it_does_what_torch_does_at_any_size(exported, size):
-    name, path = exported
-    network, card = load_weights(name)
+def pictures(size):
+    """Dark, dim, well lit, and well lit but grainy."""
+    rng, photo = np.random.default_rng(0), photograph("coffee", size) ** 0.7 * 255
+    lights = [(0.04, 1), (0.2, 2), (1, 0), (1, 8)]
+    noisy = [photo * light + rng.normal(0, noise, photo.shape) for light, noise in lights]
+    return np.stack(noisy).clip(0, 255).astype(np.uint8)
+
+
+def as_tensor(codes):
+    return torch.from_numpy(codes).permute(0, 3, 1, 2) / 255
+
+
+def through(path, codes):
+    return onnxruntime.InferenceSession(path).run(["lit"], {"dark": as_tensor(codes).numpy()})[0]
+
+
+def enhanced(codes, **settings):
+    enhancer = Enhancer(mode="guided", **settings)
+    return as_tensor(np.stack([enhancer.stream()(each) for each in codes]))
+
+
+def test_by_default_it_is_the_bare_network_at_any_size(bare):
+    network, card = load_weights("fcanet")
     assert card.architecture.metering > 0
-    dark = (
-        np.stack([scene(size=size) * light for light in (0.02, 0.15, 1)]).transpose(0, 3, 1, 2).astype("f4")
+    for dark in map(pictures, [(37, 101), (2, 3)]):
+        np.testing.assert_allclose(through(bare, dark), network(as_tensor(dark)), atol=1e-4)
+
+
+def test_the_whole_graph_is_within_two_levels_of_a_first_frame(here):
+    assert main(["export", "whole.onnx", "--mode", "guided"]) == 0
+    for dark in map(pictures, [(320, 192), (37, 101), (2, 3)]):
+        np.testing.assert_allclose(through("whole.onnx", dark), enhanced(dark), atol=2 / 255)
+
+
+@pytest.mark.parametrize("denoise", [0, 0.5])
+def test_the_whole_graph_follows_weights_with_no_head_and_denoise(denoise):
+    """In torch, as each export takes many seconds."""
+    settings, dark = {"model": HEADLESS, "denoise": denoise}, pictures((75, 50))
+    lit = WholeGraph(PictureSettings(**settings)).eval()(as_tensor(dark))
+    np.testing.assert_allclose(lit, enhanced(dark, **settings), atol=2 / 255)
+
+
+def test_it_is_one_file_that_says_what_it_is_and_not_where_it_was_made(bare):
+    assert list(bare.parent.iterdir()) == [bare]
+    labels = onnxruntime.InferenceSession(bare).get_modelmeta().custom_metadata_map
+    assert (json.loads(labels["architecture"])["name"], labels["mode"], labels["graph"]) == (
+        "fcanet",
+        "guided",
+        "bare",
     )
-    (lit,) = onnxruntime.InferenceSession(path).run(["lit"], {"dark": dark})
-    np.testing.assert_allclose(lit, network(torch.from_numpy(dark)), atol=1e-4)
+    assert b"network.py" not in bare.read_bytes()
 
 
-def test_it_is_one_file_that_says_what_it_is_and_not_where_it_was_made(exported):
-    name, path = exported
-    assert list(path.parent.iterdir()) == [path]
-    labels = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
-    assert (json.loads(labels["architecture"])["name"], labels["mode"]) == (name, "guided")
-    assert b"network.py" not in path.read_bytes()
-
-
-def test_a_file_that_disagrees_with_torch_is_not_written(exported, here, monkeypatch, capsys):
-    name, path = exported
-    monkeypatch.setattr("streamer.models.export.to_onnx", lambda network, card: path.read_bytes())
-    assert main(["export", "out.onnx", "--model", "fcanet" if name == "dadnet" else "dadnet"]) == 1
-    assert "differs from torch" in capsys.readouterr().err
+@pytest.mark.parametrize(("mode", "oracle"), [("bare", "torch"), ("guided", "Enhancer")])
+def test_a_file_that_disagrees_is_not_written(mode, oracle, bare, here, monkeypatch, capsys):
+    monkeypatch.setattr("streamer.models.export.to_onnx", lambda *_, **how: bare.read_bytes())
+    assert main(["export", "out.onnx", "--mode", mode]) == 1
+    assert f"differs from {oracle}" in capsys.readouterr().err
     assert not list(here.iterdir())
 
 
@@ -55,6 +93,8 @@ def test_a_file_that_disagrees_with_torch_is_not_written(exported, here, monkeyp
         ("mine.onnx", "add --overwrite"),
         ("mine.onnx --model mine.onnx --overwrite", "is an input"),
         ("out.onnx --model mine.onnx", "not made by `streamer train`"),
+        ("out.onnx --denoise 2", "add --mode guided"),
+        ("out.onnx --model restorer", "give it as --restorer"),
         ("fcanet", "should end in .onnx"),
     ],
 )
