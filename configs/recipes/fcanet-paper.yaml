@@ -16,6 +16,5 @@ clip_gradients: null
 # These are LOL's test pictures, so they draw a curve and choose nothing.
 validation:
   - {low: lol/eval15/low, high: lol/eval15/high}
-validate_on: whole_pictures
 validate_every: 2000
 keep: last

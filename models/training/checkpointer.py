@@ -45,6 +45,7 @@ class Checkpointer:
             self._learner.network,
             self._learner.optimizer,
             step,
+            steps=self._datasets.steps,
             best_db=self._best_db,
             seconds=time.monotonic() - self._started,
             pictures=self._datasets.fingerprint,

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.random import Generator
 
 from streamer.errors import UsageError
 from streamer.models.training.objectives.objective import Batch, Sample
-from streamer.models.training.pictures import Example, load_examples
+from streamer.models.training.pictures import Example, load_examples, normalised
 from streamer.models.training.recipe import Dataset, Recipe, View
 
 SAME_SCENE = 0.7  # correlation between two well-lit pictures
@@ -127,10 +127,7 @@ class TrainingData:
 
 def find_scenes(examples: Sequence[Example]) -> list[int]:
     """Give pictures of the same scene the same number. Paired sets shoot each scene many times."""
-    small = np.stack([example.high.thumbnail.ravel() for example in examples])
-    small -= small.mean(axis=1, keepdims=True)
-    small /= np.linalg.norm(small, axis=1, keepdims=True) + 1e-6
-    scenes = np.arange(len(examples))
+    small, scenes = normalised(example.high for example in examples), np.arange(len(examples))
     for start in range(0, len(small), ROWS_AT_ONCE):
         for index, alike in enumerate(small[start : start + ROWS_AT_ONCE] @ small.T > SAME_SCENE, start):
             scenes[np.isin(scenes, scenes[alike])] = scenes[index]
@@ -145,10 +142,17 @@ def _hold_out(
     training, validation = [], []
     for dataset, examples in zip(recipe.data, sets, strict=True):
         own, scenes = scenes[: len(examples)], scenes[len(examples) :]
-        new = rng.permutation(sorted(set(own) - held_out.keys()))
+        moments = [each.high.moment for each in examples]
+        stills = {scene for scene, moment in zip(own, moments, strict=True) if moment is None}
+        new = rng.permutation(sorted(stills - held_out.keys()))
         held_out |= {scene: rank < recipe.held_out * len(new) for rank, scene in enumerate(new)}
-        training.append([each for each, scene in zip(examples, own, strict=True) if not held_out[scene]])
-        validation.append([each for each, scene in zip(examples, own, strict=True) if held_out[scene]])
+        # A fixed camera shows one scene, so a video's end is held out instead.
+        are_held = [
+            held_out[scene] if moment is None else moment > 1 - recipe.held_out
+            for scene, moment in zip(own, moments, strict=True)
+        ]
+        training.append([each for each, is_held in zip(examples, are_held, strict=True) if not is_held])
+        validation.append(list(compress(examples, are_held)))
         if not (training[-1] and validation[-1]):
             raise UsageError(
                 f"{root / dataset.high} shows too few scenes to hold some out: "

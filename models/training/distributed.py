@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -48,8 +48,8 @@ def joined(device: torch.device) -> Iterator[ProcessGroup]:
     if device.type == "cuda":
         device = torch.device(choose_device(f"cuda:{os.environ['LOCAL_RANK']}"))
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
+    with ExitStack() as stack:
+        if not dist.is_initialized():  # several runs in a row share one group
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            stack.callback(dist.destroy_process_group)
         yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())
-    finally:
-        dist.destroy_process_group()

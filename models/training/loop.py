@@ -65,6 +65,7 @@ def train(
         else:
             report = show = _ignore
         saved = group.from_leader(run.load() if group.leads else {})
+        recipe = saved["recipe"]
         if saved["step"]:
             report(f"resuming after step {saved['step']}")
         learner = Learner(recipe, saved, group, compiled)
@@ -73,6 +74,11 @@ def train(
             raise UsageError(
                 f"the pictures have changed since {folder} began, and so would the split: "
                 "put them back, or start_from its weights with another --out"
+            )
+        if saved["step"] > datasets.steps:
+            raise UsageError(
+                f"{folder} has had {saved['step']} steps, which is more than {datasets.steps}: "
+                "give more --steps, or another --out"
             )
         if group.from_leader(datasets.fingerprint) != datasets.fingerprint:
             raise UsageError(f"{data} does not hold the same pictures on every machine")

@@ -1,32 +1,29 @@
-"""Training pictures on disk: matching them into pairs, and checking each before training starts."""
+"""Training pictures on disk: reading and checking each before training starts."""
 
-import logging
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-import av
 import numpy as np
+from numpy.random import Generator
 from PIL import Image, ImageOps
 
 from streamer.errors import StreamerError, UsageError
 from streamer.media.formats import is_picture
-from streamer.media.libav import file_url
-from streamer.models.pairing import reference_names
+from streamer.models.training import videos
+from streamer.models.training.matching import Problems, match, refuse
 from streamer.models.training.recipe import Dataset
-from streamer.text import first_few
+from streamer.models.training.simulation.imitation import Imitation
+from streamer.models.training.simulation.stills import Still, simulate
 
 READERS, AT_ONCE = 4, 16
-VIDEO_FRAMES, VIDEOS_KEPT = 120, 64
-MOST_NAMED = 10  # of each kind of problem
+SAME_VIEW = 0.3  # the least correlation between the two sides of a pair of videos, which lamps light unalike
+DARK_SAMPLES = 32  # the most pictures that are measured
 
 Source = tuple[Path, int | None]  # a file, and the longest side that it shrinks to
-Problems = defaultdict[str, list[str]]  # each kind, and the files that have it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +35,7 @@ class StoredImage:
     size: tuple[int, int]
     thumbnail: np.ndarray
     kept: np.ndarray | None
+    moment: float | None = None  # of a frame: the share of its video that comes before it
 
     @property
     def path(self) -> Path:
@@ -49,7 +47,8 @@ class StoredImage:
 
     def frames(self) -> list[np.ndarray]:
         """The same of a video's first frames, of which `pixels` is the first. A picture has one."""
-        return [self.pixels()] if is_picture(self.path) else _read_video(self.source)
+        is_still = is_picture(self.path) or self.moment is not None
+        return [self.pixels()] if is_still else videos.opening(*self.source)
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,13 @@ class Example:
     high: StoredImage
     low: StoredImage | None
     dataset: Dataset
+    imitations: Sequence[Imitation] = ()
+
+    def simulated(self, photo: np.ndarray, rng: Generator) -> Still:
+        """`photo` is a part of `high`."""
+        if self.imitations:
+            return self.imitations[rng.integers(len(self.imitations))].record(photo, rng)
+        return simulate(photo, rng, self.dataset.exposure, self.dataset.headroom)
 
 
 def load_examples(
@@ -68,90 +74,98 @@ def load_examples(
 ) -> list[list[Example]]:
     """The examples of each data set, or one error that names everything wrong with them."""
     problems: Problems = defaultdict(list)
-    listed = [_match(dataset, root, problems) for dataset in datasets]
+    listed = [match(dataset, root, problems) for dataset in datasets]
     sources = [
         (path, dataset.longest_side)
         for dataset, pairs in zip(datasets, listed, strict=True)
         for pair in pairs
         for path in pair
-        if path
+        if path and (dataset.video or is_picture(path))
     ]
     images = _survey(list(dict.fromkeys(sources)), cache_bytes, problems, show)
+    read_frames = cache(_read_frames)  # a video may serve both in pairs and alone
     sets: list[list[Example]] = []
     for dataset, pairs in zip(datasets, listed, strict=True):
         sets.append([])
-        for high_path, low_path in pairs:
-            high = images.get((high_path, dataset.longest_side))
-            low = images.get((low_path, dataset.longest_side)) if low_path else None
+        filmed = [pair for pair in pairs if not (dataset.video or is_picture(pair[0]))]
+        found = [
+            (images.get((high, dataset.longest_side)), low and images.get((low, dataset.longest_side)))
+            for high, low in pairs
+        ]
+        for pair in filmed:
+            show(f"reading {pair[0]}")
+            found += _frames(*pair, dataset, len(filmed), read_frames, problems)
+        for high, low in found:
             if not high:
                 continue
             if np.less(high.size, least_size).any():
-                problems["pictures too small for a {}x{} crop".format(*least_size)].append(str(high_path))
+                problems["pictures too small for a {}x{} crop".format(*least_size)].append(str(high.path))
             if low and low.stored_size != high.stored_size:
-                problems["pairs whose two sizes differ"].append(str(low_path))
+                problems["pairs whose two sizes differ"].append(str(low.path))
             # A bracket of exposures runs on past its label, into overexposure.
-            in_bracket = low and dataset.low and low.path.parent != root / dataset.low
+            in_bracket = low and dataset.low and low.path.parent.parent == root / dataset.low
             if not (low and in_bracket and low.thumbnail.mean() >= high.thumbnail.mean()):
                 sets[-1].append(Example(high, low, dataset))
         if not (sets[-1] or problems):
             problems["folders with no exposure darker than its label"].append(str(dataset.low))
-    if problems:
-        raise UsageError("; ".join(f"{kind}: {_some(names)}" for kind, names in problems.items()))
-    return sets
+    refuse(problems)
+    return [_with_imitations(examples, root) for examples in sets]
 
 
-def _match(dataset: Dataset, root: Path, problems: Problems) -> list[tuple[Path, Path | None]]:
-    """Each well-lit file with each of its dark ones."""
-    high_folder = root / dataset.high
-    highs = sorted(high_folder.glob("[!.]*.*")) if dataset.video else _pictures(high_folder)
-    if not highs:
-        raise _no_pictures(high_folder)
-    labels = {path.stem: path for path in highs}
-    if dataset.low is None:
-        if repeated := [str(path) for path in highs if labels[path.stem] != path]:
-            logging.getLogger("streamer").warning("left out, as another has its name: %s", _some(repeated))
-        return [(path, None) for path in labels.values()]
+def normalised(images: Iterable[StoredImage]) -> np.ndarray:
+    """A row for each. The product of two rows is the correlation of their pictures."""
+    small = np.stack([image.thumbnail.ravel() for image in images])
+    small -= small.mean(axis=1, keepdims=True)
+    return small / (np.linalg.norm(small, axis=1, keepdims=True) + 1e-6)
 
-    folder = root / dataset.low
-    lows = _pictures(folder)
-    if is_bracketed := not lows:
-        # SICE has a folder of exposures for each label, and the labels' own folder beside them.
-        brackets = [each for each in sorted(folder.glob("[!.]*/")) if not each.samefile(high_folder)]
-        lows = [path for bracket in brackets for path in _pictures(bracket)]
+
+def _frames(
+    high: Path,
+    low: Path | None,
+    dataset: Dataset,
+    video_count: int,
+    read: Callable[..., list[StoredImage]],
+    problems: Problems,
+) -> list[tuple[StoredImage, StoredImage | None]]:
+    """Evenly along a video, or along the time that a pair of them share."""
+    paths, count = [high, low] if low else [high], max((dataset.frames or 0) // video_count, 2)
+    try:
+        seconds = min(map(videos.seconds_of, paths))
+        highs, *lows = (read((path, dataset.longest_side), seconds, count) for path in paths)
+    except StreamerError as error:
+        problems["videos that cannot be used"].append(str(error))
+        return []
     if not lows:
-        raise _no_pictures(folder)
-    choices = [reference_names(path.relative_to(folder)) for path in lows]
-    names = [
-        next((name for name in each if name in labels), each[-1 if is_bracketed else 0]) for each in choices
+        return [(frame, None) for frame in highs]
+    if np.median((normalised(highs) * normalised(lows[0])).sum(axis=1)) < SAME_VIEW:
+        problems["videos that do not show what their partner does (see camera-unpaired)"].append(str(low))
+    return list(zip(highs, lows[0], strict=True))
+
+
+def _read_frames(source: Source, seconds: float, count: int) -> list[StoredImage]:
+    moments = np.linspace(0, 1, count)
+    frames = map(Image.fromarray, videos.frames_at(source[0], moments * seconds, source[1]))
+    return [
+        replace(_stored(source, frame, frame.size), moment=moment)
+        for frame, moment in zip(frames, moments, strict=True)
     ]
-    if not is_bracketed:
-        _note_repeats(lows, names, problems)
-    _note_repeats(highs, [path.stem for path in highs], problems)
-    twins = defaultdict(list)
-    for name, path in zip(names, lows, strict=True):
-        twins[name].append(path)
-    for name in sorted(labels.keys() ^ twins.keys()):
-        problems["pictures with no partner"].append(str(labels.get(name) or twins[name][0]))
-    return [(high, low) for name, high in labels.items() for low in twins[name]]
 
 
-def _pictures(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("[!.]*")) if is_picture(path)]
-
-
-def _no_pictures(folder: Path) -> UsageError:
-    return UsageError(f"no pictures in {folder}; --data names the folder that a recipe's paths start from")
-
-
-def _note_repeats(paths: list[Path], names: list[str], problems: Problems) -> None:
-    counts = Counter(names)
-    for path, name in zip(paths, names, strict=True):
-        if counts[name] > 1:
-            problems["pictures that share a name"].append(str(path))
-
-
-def _some(names: Iterable[str]) -> str:
-    return first_few(list(dict.fromkeys(names)), MOST_NAMED)
+def _with_imitations(examples: list[Example], root: Path) -> list[Example]:
+    """Each picture of a dark sample is measured against the well-lit one that looks most like it."""
+    dataset = examples[0].dataset
+    if not dataset.dark_sample:
+        return examples
+    sample = Dataset(high=dataset.dark_sample, frames=DARK_SAMPLES, longest_side=dataset.longest_side)
+    darks = [each.high for each in load_examples([sample], root, (1, 1), 0, lambda status: None)[0]]
+    darks, lits = darks[:: -(-len(darks) // DARK_SAMPLES)], [each.high for each in examples]
+    twins = [lits[index] for index in (normalised(darks) @ normalised(lits).T).argmax(axis=1)]
+    if np.mean([each.thumbnail for each in darks]) >= np.mean([each.thumbnail for each in twins]):
+        raise UsageError(f"{root / dataset.dark_sample} is no darker than {root / dataset.high}")
+    imitations = [
+        Imitation.measured(dark.pixels(), lit.pixels()) for dark, lit in zip(darks, twins, strict=True)
+    ]
+    return [replace(each, imitations=imitations) for each in examples]
 
 
 def _survey(
@@ -169,18 +183,23 @@ def _survey(
                 except StreamerError:
                     problems["pictures that cannot be read"].append(str(source[0]))
                     continue
-                thumbnail = np.asarray(picture.convert("F").resize((24, 16), Image.Resampling.BOX))
                 cache_bytes -= 3 * picture.width * picture.height
-                kept = np.asarray(picture) if cache_bytes >= 0 else None
-                images[source] = StoredImage(source, stored_size, picture.size, thumbnail, kept)
+                images[source] = _stored(source, picture, stored_size, is_kept=cache_bytes >= 0)
     return images
+
+
+def _stored(
+    source: Source, picture: Image.Image, stored_size: tuple[int, int], is_kept: bool = True
+) -> StoredImage:
+    thumbnail = np.asarray(picture.convert("F").resize((24, 16), Image.Resampling.BOX))
+    return StoredImage(source, stored_size, picture.size, thumbnail, np.asarray(picture) if is_kept else None)
 
 
 def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:
     """The upright 8-bit picture, and its size before any shrinking."""
     path, longest_side = source
     if not is_picture(path):
-        first = Image.fromarray(_read_video(source)[0])
+        first = Image.fromarray(videos.opening(*source)[0])
         return first, first.size
     try:
         with Image.open(path) as stored:
@@ -195,20 +214,3 @@ def _read(source: Source) -> tuple[Image.Image, tuple[int, int]]:
     if longest_side:
         picture.thumbnail((longest_side, longest_side), Image.Resampling.BOX, reducing_gap=None)
     return picture, size
-
-
-@lru_cache(VIDEOS_KEPT)
-def _read_video(source: Source) -> list[np.ndarray]:
-    path, longest_side = source
-    try:
-        with av.open(file_url(path)) as video:
-            stored = video.streams.video[0].codec_context
-            scale = min((longest_side or math.inf) / max(stored.width, stored.height), 1)
-            width, height = round(stored.width * scale), round(stored.height * scale)
-            frames = islice(video.decode(video=0), VIDEO_FRAMES)
-            first, *rest = (
-                frame.reformat(width, height, "rgb24", interpolation="AREA").to_ndarray() for frame in frames
-            )
-    except (av.FFmpegError, IndexError, ValueError) as error:
-        raise StreamerError(f"cannot read {path}: {error}") from None
-    return [first, *rest]

@@ -1,8 +1,9 @@
 """A training run, as written in YAML."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -14,12 +15,21 @@ from pydantic import (
 )
 
 from streamer import configs
+from streamer.errors import UsageError
 from streamer.models.card import Architecture
 from streamer.schema import Schema, find_file
+from streamer.text import quoted
 
 SHIPPED = Path(configs.__file__).parent / "recipes"
+SMALL_BATCH = 8  # below this, batch normalisation's statistics, and so exposure, are noisy
+# Their defaults follow what has been learned of training. A run keeps those that it began with.
+ADVISED = {"exposure", "headroom", "loss", "frozen_batch_norm", "validate_on", "best_from"}
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _is_simulated(dataset: dict[str, Any]) -> bool:
+    return not (dataset.get("low") or dataset.get("dark_sample"))
 
 
 class Dataset(Schema):
@@ -27,17 +37,24 @@ class Dataset(Schema):
 
     high: Path
     low: Path | None = None
+    dark_sample: Path | None = None  # dark footage of the same place, whose camera the simulation imitates
+    frames: PositiveInt | None = None  # take videos too: this many frames, from all of them together
     longest_side: PositiveInt | None = None  # larger pictures shrink to it as they are read
     share: PositiveFloat = 1
     video: bool = False  # `high` holds clips: a restorer learns from their motion
-    exposure: float | None = Field(None, gt=0, lt=1)  # see `stills.simulate` for these two
-    headroom: float = Field(0, ge=0, le=8)
+    # See `stills.simulate` for these two.
+    exposure: float | None = Field(
+        default_factory=lambda data: 0.45 if _is_simulated(data) else None, gt=0, lt=1
+    )
+    headroom: float = Field(default_factory=lambda data: 4 if _is_simulated(data) else 0, ge=0, le=8)
 
-    @field_validator("video", "exposure", "headroom")
+    @field_validator("dark_sample", "video", "exposure", "headroom")
     @classmethod
-    def _is_simulated(cls, value: float | None, info: ValidationInfo) -> float | None:
-        if value and info.data.get("low"):
-            raise ValueError("should be left out of real pairs")
+    def _has_an_effect(cls, value: object, info: ValidationInfo) -> object:
+        if value and not _is_simulated(info.data):
+            raise ValueError("should be left out of real pairs, and beside a dark_sample")
+        if value and info.field_name == "video" and info.data.get("frames"):
+            raise ValueError("should be left out when frames is given")
         return value
 
 
@@ -78,6 +95,18 @@ class Loss(Schema):
     false_colour: NonNegativeFloat = 0
 
 
+def _advised_loss(recipe: dict[str, Any]) -> Loss:
+    if recipe.get("start_from") or (recipe.get("network") and recipe["network"].head):
+        return Loss(l1=1, contrast=0.4, subject=0.5, colour=0.8, evenness=0.05, false_colour=40)
+    return Loss(l1=1)
+
+
+def _should_freeze(recipe: dict[str, Any]) -> bool:
+    has_batch_norm = recipe.get("network") and recipe["network"].name == "dadnet"
+    is_small = any(view.batch < SMALL_BATCH for view in recipe.get("views", ()))
+    return bool(recipe.get("start_from") or (has_batch_norm and is_small))
+
+
 class Recipe(Schema):
     start_from: str | None = None  # shipped weights by name, or a file
     head_from: str | None = None  # the same, for the head alone, which suits any network
@@ -85,7 +114,7 @@ class Recipe(Schema):
     mode: Literal["guided", "native"] = "guided"
     data: list[Dataset] = Field(min_length=1)
     views: list[View] = Field(min_length=1)
-    loss: Loss = Loss(l1=1)
+    loss: Loss = Field(default_factory=_advised_loss)
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = Field(None, validate_default=True)
     pool: PositiveInt | None = None  # draw batches from this many samples of each view, each made once
@@ -93,16 +122,45 @@ class Recipe(Schema):
     schedule: Literal["cosine", "constant"] = "cosine"
     weight_decay: NonNegativeFloat = 0
     clip_gradients: PositiveFloat | None = 1
-    frozen_batch_norm: bool = False  # small batches make its statistics, and so exposure, noisy
+    frozen_batch_norm: bool = Field(default_factory=_should_freeze)
     mixed_precision: bool = False
     held_out: float = Field(0.12, gt=0, lt=1)  # the share of scenes that checkpoints are chosen on
     validation: list[Dataset] = Field(default_factory=list)  # in place of held-out scenes
     validate_every: PositiveInt = 250
-    validate_on: Literal["first_view", "whole_pictures"] = "first_view"
+    validate_on: Literal["first_view", "whole_pictures"] = Field(
+        default_factory=lambda data: "whole_pictures" if data.get("mode") == "native" else "first_view"
+    )
     validation_pictures: PositiveInt = 96  # of each data set
     keep: Literal["best", "last"] = "best"
-    best_from: Share = 0  # the part of the run whose weights are too young to be kept, whatever their score
+    # The part of the run whose weights are too young to be kept, whatever their score.
+    best_from: Share = Field(default_factory=lambda data: 0.5 if data.get("schedule") == "cosine" else 0)
     seed: NonNegativeInt = 0
+
+    def changed(self, *assignments: str) -> Self:
+        """Each is KEY=VALUE: a path such as `views.0.batch`, and YAML."""
+        values = self.model_dump(mode="json", exclude_unset=True)
+        for assignment in assignments:
+            key = assignment.partition("=")[0].strip()
+            if key in ("steps", "epochs"):
+                values |= {"steps": None, "epochs": None}
+            if key.startswith("loss."):  # the other terms stay, even if they are defaults
+                values.setdefault("loss", self.loss.model_dump())
+            try:
+                *parents, last = [int(part) if part.isdecimal() else part for part in key.split(".")]
+                place: Any = values
+                for parent in parents:
+                    place = place[parent]
+                place[last] = yaml.safe_load(assignment.split("=", 1)[1])
+            except (LookupError, TypeError, ValueError, yaml.YAMLError):
+                raise UsageError(
+                    f"cannot set {quoted(assignment)}: give a key that the recipe has a place for, "
+                    "as in learning_rate=0.001, loss.ssim=0.5 or views.0.batch=4"
+                ) from None
+        return self.parse(values, "--set")
+
+    def departures_from(self, begun: "Recipe") -> list[str]:
+        """The keys that make this another run than one which has begun. Its length is not among them."""
+        return [key for key in _differing(self, begun) if key not in ("steps", "epochs")]
 
     @field_validator("network")
     @classmethod
@@ -138,5 +196,19 @@ class Recipe(Schema):
         return steps
 
 
+def _differing(asked: Schema, begun: Schema) -> list[str]:
+    def differ(one: Any, other: Any) -> bool:
+        if isinstance(one, list) and len(one) == len(other):
+            return any(map(_differing, one, other))
+        return bool(one != other)
+
+    left_open = ADVISED - asked.model_fields_set
+    return [key for key, value in asked if key not in left_open and differ(value, getattr(begun, key))]
+
+
+def find_recipe(name: str | Path) -> Path:
+    return find_file(name, SHIPPED, ".yaml", "recipe")
+
+
 def load_recipe(name: str | Path) -> Recipe:
-    return Recipe.from_yaml(find_file(name, SHIPPED, ".yaml", "recipe"))
+    return Recipe.from_yaml(find_recipe(name))

@@ -18,13 +18,13 @@ from streamer.models.storage import load_model, save_weights
 from streamer.models.training.recipe import Recipe
 from streamer.system.files import completed
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.pt", 1
 
 
 class Run:
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self.folder, self._recipe = folder, recipe
-        self.checkpoint = folder / "checkpoint.pt"
+        self.checkpoint = folder / CHECKPOINT
         self.best, self.last = folder / "best.safetensors", folder / "last.safetensors"
 
     @contextmanager
@@ -41,19 +41,23 @@ class Run:
             yield
 
     def load(self) -> dict[str, Any]:
-        """The checkpoint to go on from. For a new run, that of step 0."""
+        """The checkpoint to go on from, with the recipe to follow. For a new run, that of step 0."""
         if not self.checkpoint.exists():
             for weights in (self.best, self.last):
                 if weights.exists():
                     raise UsageError(f"{weights} exists, with no checkpoint to resume: choose another --out")
-            return _describe(self._first_network()) | {"step": 0, "best_db": -math.inf, "seconds": 0.0}
+            start = {"step": 0, "best_db": -math.inf, "seconds": 0.0, "recipe": self._recipe}
+            return _describe(self._first_network()) | start
         saved = _read_checkpoint(self.checkpoint)
-        if Recipe.parse(saved["recipe"], origin=self.checkpoint) != self._recipe:
+        begun = Recipe.parse(saved["recipe"], origin=self.checkpoint)
+        if keys := self._recipe.departures_from(begun):
             raise UsageError(
-                f"{self.folder} holds a run of another recipe: choose another --out, "
-                f"or go on with that run by giving {self.checkpoint} as the recipe"
+                f"{self.folder} holds a run of another recipe, which differs in {', '.join(keys)}: "
+                f"choose another --out, or go on with that run by giving {self.checkpoint} as the recipe"
             )
-        return saved
+        self._recipe = begun.model_copy(update={"steps": self._recipe.steps, "epochs": self._recipe.epochs})
+        # The earliest checkpoints leave the architecture to their recipe.
+        return {"architecture": saved["recipe"]["network"]} | saved | {"recipe": self._recipe}
 
     def save(self, network: Model, optimizer: torch.optim.Optimizer, step: int, **progress: object) -> None:
         state = {"version": CHECKPOINT_VERSION, "recipe": self._recipe.model_dump(mode="json"), "step": step}
@@ -102,6 +106,11 @@ def _describe(network: Model) -> dict[str, Any]:
 def recipe_of(checkpoint: Path) -> Recipe:
     """The recipe that a run began with, whatever has become of its file."""
     return Recipe.parse(_read_checkpoint(checkpoint)["recipe"], origin=checkpoint)
+
+
+def is_finished(folder: Path) -> bool:
+    saved = _read_checkpoint(folder / CHECKPOINT)
+    return bool(saved["step"] == saved.get("steps", saved["recipe"]["steps"]))
 
 
 def _read_checkpoint(path: Path) -> dict[str, Any]:

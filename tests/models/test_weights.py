@@ -38,7 +38,10 @@ def test_an_untrained_network_changes_next_to_nothing(name):
 @pytest.mark.parametrize("name", ["dadnet", "fcanet", "dadnet-lol", "fcanet-lol", "restorer"])
 def test_shipped_weights_come_from_the_shipped_recipe(name):
     _, card = load_model(name)
-    assert Recipe.parse(card.training["recipe"]) == load_recipe(name)
+    trained, shipped = Recipe.parse(card.training["recipe"]), load_recipe(name)
+    assert (shipped.departures_from(trained), shipped.steps) == ([], trained.steps)
+    if name != "restorer":  # which has no use for the keys whose defaults follow the advice
+        assert shipped == trained
 
 
 @pytest.mark.parametrize("name", EXPORTED)

@@ -1,8 +1,16 @@
 """Small folders of pairs, and a recipe that trains on them in a moment."""
 
+import shlex
+from pathlib import Path
+
 import numpy as np
 import torch
+import yaml
 from PIL import Image
+
+from streamer.cli.parser import parse
+from streamer.models.card import read_card
+from streamer.models.storage import load_model
 
 CPU = torch.device("cpu")
 RECIPE = {
@@ -34,3 +42,32 @@ def write_pairs(root):
             save(picture, root / f"high/{scene}-{shot}.png", offset=9 * shot)
             save(picture, root / f"low/{scene}-{shot}.png", gain=1 / 3)
     return root
+
+
+def write_all_data(root, recipes):
+    """Whatever folders the recipes name, each with as few pictures as will do."""
+    views = [view.size for recipe in recipes for view in recipe.views if view.pixel_for_pixel]
+    pictures = scenes(3, tuple(np.max([(48, 36), *views], axis=0).tolist()))
+    for dataset in (each for recipe in recipes for each in recipe.data + recipe.validation):
+        for name, picture in enumerate(pictures):
+            save(picture, root / dataset.high / f"{name}.bmp")
+            for dark in filter(None, (dataset.low, dataset.dark_sample)):
+                save(picture, root / dark / f"{name}.bmp", gain=0.2)
+
+
+def run_train(line):
+    """Without `main`, which would turn an error into an exit code."""
+    command, options = parse(["train", "--device", "cpu", *shlex.split(line)])
+    command.run(options)
+
+
+def write_recipe(path, recipe):
+    Path(path).write_text(yaml.safe_dump(recipe))
+
+
+def tensors(weights):
+    return load_model(weights)[0].state_dict()
+
+
+def record(weights):
+    return read_card(Path(weights)).training

@@ -20,7 +20,6 @@ from streamer.models.training.pictures import Example
 from streamer.models.training.recipe import View
 from streamer.models.training.simulation.chance import resized, window
 from streamer.models.training.simulation.codecs import decoded
-from streamer.models.training.simulation.stills import simulate
 
 
 class Pixels(Objective):
@@ -39,7 +38,7 @@ class Pixels(Objective):
             scale = 2 if zoom > 2 else 1
             photo = resized(high[place], (scale * width, scale * height))
             even = np.pad(photo, ((0, scale * height % 2), (0, scale * width % 2), (0, 0)), mode="edge")
-            still = simulate(even, rng, example.dataset.exposure, example.dataset.headroom)
+            still = example.simulated(even, rng)
             pair = [
                 cv2.resize(each[: len(photo), : photo.shape[1]], view.size, interpolation=cv2.INTER_AREA)
                 for each in (decoded(still.frame).clip(0, 1), still.target)

@@ -18,7 +18,7 @@ from streamer.models.training.recipe import View
 from streamer.models.training.simulation.chance import log_uniform, resized, window
 from streamer.models.training.simulation.codecs import decoded, passed_on, stored
 from streamer.models.training.simulation.damage import affordable, damage_of
-from streamer.models.training.simulation.stills import Still, simulate
+from streamer.models.training.simulation.stills import Still
 
 OWN_PICTURE = 0.3  # the weight of the network's own picture, which keeps it an enhancer for native mode
 NEED = 0.05
@@ -66,7 +66,7 @@ def _still(example: Example, view: View, rng: Generator) -> Still:
     halves = np.maximum(view.size, np.multiply(SHAPE[::-1], SAMPLES)) * rng.uniform(0.5, 0.8)
     size = 2 * int(halves[0]), 2 * int(halves[1])
     if not example.low:
-        return simulate(resized(high[place], size), rng, example.dataset.exposure, example.dataset.headroom)
+        return example.simulated(resized(high[place], size), rng)
     low = example.low.pixels()[place]
     dark, target = resized(low, size), resized(high[place], size)
     if rng.random() < 0.75:

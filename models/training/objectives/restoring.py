@@ -32,7 +32,7 @@ class Restoring(Objective):
     def sample(example: Example, view: View, rng: Generator) -> Sample:
         """Luma and chroma of the frames, and of the scored ones undamaged; and the log of the grain."""
         width, height = view.size
-        if width % ALIGNMENT or height % ALIGNMENT or example.low:
+        if width % ALIGNMENT or height % ALIGNMENT or example.low or example.imitations:
             raise UsageError(f"a restorer needs well-lit data alone, and views in multiples of {ALIGNMENT}")
         size, video = (width + 2 * SHIFTS, height + 2 * SHIFTS), example.high.frames()
         clip = filmed(excerpt(video, size, rng) if len(video) > 1 else animated(video[0], size, rng), rng)

@@ -1,16 +1,17 @@
+import subprocess
 from collections import Counter
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 from PIL import Image
-from streamer.models.training.darkness import simulate
-from streamer.models.training.views import draw, whole
 
 from streamer import UsageError
 from streamer.models.training.data import TrainingData, find_scenes
+from streamer.models.training.objectives.pixels import Pixels
 from streamer.models.training.recipe import Recipe, View
+from tests.support.clips import corners, number_of, numbered, quadrants, write_clip
 from tests.support.training_pairs import MIXED, RECIPE, save, scenes, write_pairs
 
 WHOLE = {"size": [48, 36], "batch": 7, "pixel_for_pixel": True, "mirror": False}
@@ -22,7 +23,7 @@ def data(tmp_path):
 
 
 def datasets_of(root, cache_gb=1, **changes):
-    return TrainingData(Recipe.parse(RECIPE | changes), root, cache_gb)
+    return TrainingData(Recipe.parse(RECIPE | changes), root, Pixels.sample, cache_gb)
 
 
 def everything(datasets):
@@ -152,12 +153,16 @@ def test_pixel_for_pixel_crops_are_parts_of_the_pair(data):
     assert len({places[pair.numpy().tobytes()] for pair in drawn}) == 8
 
 
-@pytest.mark.parametrize("size", [(12, 9), (20, 15), (64, 48)])
-def test_a_resized_pair_is_averaged_by_area_without_rounding(size, data):
+def test_a_resized_pair_is_averaged_by_area_without_rounding(data):
     example = everything(datasets_of(data))[0]
-    view, rng = View(size=size, batch=1, least_crop=1, mirror=False), np.random.default_rng(0)
-    expected = [F.interpolate(picture, size[::-1], mode="area") for picture in whole(example, rng)]
-    torch.testing.assert_close(draw([example], view, rng), expected)
+    dark, _ = Pixels.sample(example, View(size=(12, 9), batch=1, least_crop=1), np.random.default_rng(0))
+    expected = example.low.pixels().reshape(9, 4, 12, 4, 3).mean(axis=(1, 3)) / 255
+    np.testing.assert_allclose(dark.transpose(1, 2, 0), expected, atol=1e-6)
+
+
+def test_a_pool_is_all_that_batches_are_drawn_from(data):
+    datasets = datasets_of(data, pool=3, views=[{"size": [8, 6], "batch": 8, "mirror": False}])
+    assert len({dark.numpy().tobytes() for step in range(1, 7) for dark in datasets.batch(step)[0]}) == 3
 
 
 @pytest.mark.parametrize(
@@ -177,35 +182,58 @@ def test_a_recipe_that_contradicts_itself_is_refused(changes, complaint):
         Recipe.parse(RECIPE | changes)
 
 
-def test_simulated_darkness_spans_daylight_to_night_and_adds_no_tint_on_average():
-    rng = np.random.default_rng(0)
-    grey = np.tile(np.linspace(0.2, 0.8, 33, dtype=np.float32)[:, None], (21, 1, 3))
-    darks = np.stack([simulate(grey, rng)[0] for _ in range(150)])
-    levels = darks.mean(axis=(1, 2, 3))
-    assert levels.min() < 0.03
-    assert levels.max() == pytest.approx(grey.mean())
-    assert np.ptp(darks.mean(axis=(0, 1, 2))) < 0.5 / 255
+def film(path, pictures, gain=1, **how):
+    path.parent.mkdir(exist_ok=True)
+    write_clip(path, [(np.asarray(picture) * gain).astype(np.uint8) for picture in pictures], **how)
 
 
-def ramps(folder, top, **simulation):
-    """Many dark and lit views of grey ramps from black to `top`, as their columns' medians."""
-    folder.mkdir()
-    for name in ("a.png", "b.png"):
-        Image.fromarray(np.tile(np.linspace(0, top, 32).astype(np.uint8), (16, 1))).save(folder / name)
-    data = [{"high": folder, **simulation}]
-    views = [{"size": [32, 16], "batch": 200, "least_crop": 1, "mirror": False}]
-    datasets = TrainingData(Recipe.parse(RECIPE | {"data": data, "validation": data, "views": views}), folder)
-    return [side.mean(dim=(1, 2)).median(dim=0).values for side in datasets.batch(1)]
+@pytest.mark.parametrize("seconds_apart", [Fraction(1, 25), 3])
+def test_videos_pair_by_time_over_what_they_share_and_their_ends_are_held_out(seconds_apart, tmp_path):
+    times = [index * seconds_apart for index in range(30)]
+    film(tmp_path / "lit.mp4", [255 - each for each in numbered(30)][:21], times=times[:21])
+    film(
+        tmp_path / "dark.mkv", [255 - each for each in numbered(30)], 0.8, times=[1 + each for each in times]
+    )
+    datasets = datasets_of(tmp_path, data=[{"low": "dark.mkv", "high": "lit.mp4", "frames": 5}], held_out=0.3)
+    numbers = [
+        [(number_of(255 - each.low.pixels()), number_of(255 - each.high.pixels())) for each in examples]
+        for examples in datasets.training + datasets.validation
+    ]
+    assert numbers == [[(0, 0), (5, 5), (10, 10)], [(15, 15), (20, 20)]]
 
 
-def test_dim_and_bright_photos_are_brought_to_one_exposure(tmp_path):
-    dim, bright = (ramps(tmp_path / str(top), top, exposure=0.4)[1].mean() for top in (100, 250))
-    assert dim == pytest.approx(0.4, abs=0.06)
-    assert bright == pytest.approx(0.4, abs=0.06)
+def test_a_turned_video_is_read_upright(tmp_path):
+    film(tmp_path / "stored.mp4", [quadrants()] * 3)
+    turn = "ffmpeg -v error -i stored.mp4 -c copy -metadata:s:v rotate=90 turned.mp4"
+    for command in (turn, "ffmpeg -v error -i turned.mp4 -frames:v 1 shown.png"):
+        subprocess.run(command.split(), cwd=tmp_path, check=True)
+    pixels = everything(datasets_of(tmp_path, data=[{"high": "turned.mp4", "frames": 2}]))[0].high.pixels()
+    assert pixels.shape == (64, 48, 3)
+    assert np.abs(corners(pixels) - corners(np.asarray(Image.open(tmp_path / "shown.png")))).max() < 6
 
 
-def test_headroom_brightens_the_highlights_of_the_dark_picture_alone(tmp_path):
-    plain_dark, plain_lit = ramps(tmp_path / "plain", 255)
-    dark, lit = ramps(tmp_path / "roomy", 255, headroom=6)
-    assert dark[-1] / dark[16] > 1.5 * plain_dark[-1] / plain_dark[16]
-    assert (lit - plain_lit).abs().max() < 0.05
+def test_every_kind_of_bad_video_is_named_at_once(tmp_path):
+    first, second = scenes(2)
+    for name in ("other", "hdr", "broken", "still"):
+        film(tmp_path / f"high/{name}.mp4", [first] * 3)
+    film(tmp_path / "low/other.mp4", [second] * 3, 0.3)
+    film(tmp_path / "low/hdr.mp4", [first] * 3, 0.3, tags={"color_trc": 18})
+    save(first, tmp_path / "low/still.png")
+    for name in ("broken.mp4", "other.srt"):
+        (tmp_path / "low" / name).write_text("no video")
+    with pytest.raises(UsageError) as refusal:
+        datasets_of(tmp_path, data=[{"low": "low", "high": "high", "frames": 8}])
+    said = str(refusal.value).replace(f"{tmp_path}/", "")
+    for words in (
+        "camera-unpaired): low/other.mp4",
+        "low/hdr.mp4 is HDR",
+        "read low/broken.mp4",
+        "video: low/still.png",
+    ):
+        assert words in said
+    assert "srt" not in said
+
+
+def test_a_dark_sample_must_be_the_darker(data):
+    with pytest.raises(UsageError, match="high is no darker than"):
+        datasets_of(data, data=[{"high": "low", "dark_sample": "high"}])

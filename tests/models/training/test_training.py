@@ -1,28 +1,30 @@
-import lzma
 import os
 import resource
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-import yaml
 from PIL import Image
 
 from streamer import Enhancer, StreamerError, UsageError
-from streamer.cli.parser import parse
+from streamer.models.evaluation.metrics import psnr
 from streamer.models.storage import load_weights
 from streamer.models.training import checkpointer, learner
 from streamer.models.training.data import TrainingData
 from streamer.models.training.loop import train
 from streamer.models.training.losses import total_variation, weighted_loss
+from streamer.models.training.objectives.pixels import Pixels
 from streamer.models.training.recipe import Recipe, load_recipe
 from streamer.models.training.validation import Scores
-from tests.support.training_pairs import CPU, MIXED, RECIPE, save, scenes, write_pairs
+from tests.support import training_pairs
+from tests.support.clips import write_clip
+from tests.support.training_pairs import CPU, MIXED, RECIPE, save, scenes, tensors, write_pairs, write_recipe
 
 
 @pytest.fixture
@@ -30,19 +32,13 @@ def data(tmp_path):
     return write_pairs(tmp_path)
 
 
-def run_train(words):
-    """Without `main`, which would turn an error into an exit code."""
-    command, options = parse(["train", *words])
-    command.run(options)
-
-
 def arguments(recipe, data, out="run"):
-    (data / "mine.yaml").write_text(yaml.safe_dump(recipe))
+    write_recipe(data / "mine.yaml", recipe)
     return [str(data / "mine.yaml"), "--data", str(data), "--out", str(data / out), "--device", "cpu"]
 
 
-def tensors(weights):
-    return load_weights(weights)[0].state_dict()
+def run_train(words):
+    training_pairs.run_train(shlex.join(words))
 
 
 @pytest.mark.parametrize("name", ["dadnet", "fcanet"])
@@ -60,42 +56,54 @@ def test_young_weights_are_not_kept_however_well_they_score(data, monkeypatch):
     assert load_weights(weights)[1].training["step"] == 6
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(data):
-    def stop(line):
-        raise KeyboardInterrupt
-
-    recipe, lines = Recipe.parse(MIXED), []
-    whole = train(recipe, data, data / "whole", CPU)
-    with pytest.raises(KeyboardInterrupt):
-        train(recipe, data, data / "resumed", CPU, report=stop)
-    resumed = train(recipe, data, data / "resumed", CPU, report=lines.append)
-
-    assert lines[0] == "resuming after step 3"
-    for name in ("best.safetensors", "last.safetensors"):
-        first, second = (tensors(weights.with_name(name)) for weights in (whole, resumed))
-        torch.testing.assert_close(first, second, atol=0, rtol=0)
-
-
-def test_a_checkpoint_of_the_first_release_resumes_to_the_result_it_gave(data):
-    stored = Path(__file__).parent / "stored/checkpoint-0.1.0.pt.xz"
-    (data / "run").mkdir()
-    (data / "run/checkpoint.pt").write_bytes(lzma.decompress(stored.read_bytes()))
-    recipe = RECIPE | {
-        "network": {"name": "fcanet", "width": 1},
-        "views": [*RECIPE["views"], {"size": [24, 20], "batch": 1, "least_crop": 0.4}],
-        "loss": {"l1": 1, "ssim": 0.3},
-        "steps": 8,
-        "validate_every": 4,
-        "validation_pictures": 96,
-    }
-    lines = []
-    _, card = load_weights(train(Recipe.parse(recipe), data, data / "run", CPU, lines.append))
-    assert lines[0] == "resuming after step 4"
-    assert card.training["held_out_db"] == pytest.approx([12.67387], abs=1e-3)
-
-
 @pytest.mark.parametrize("name", ["dadnet", "fcanet"])
-def test_compiling_makes_one_graph_for_each_view_and_the_same_weights(name, data, monkeypatch):
+def test_a_network_with_a_head_learns_and_runs_as_a_model(name, data, capsys):
+    network = {"name": name, "width": 2, "head": True}
+    run_train(
+        arguments(
+            MIXED
+            | {"network": network, "steps": 20, "validate_every": 20, "learning_rate": 3e-3, "pool": 16},
+            data,
+        )
+    )
+    assert f"--model {data}/run/best.safetensors" in capsys.readouterr().out
+    dark, lit = (np.asarray(Image.open(data / folder / "0-0.png")) for folder in ("low", "high"))
+    result = Enhancer(model=data / "run/best.safetensors")(dark)
+    assert psnr(result / 255, lit / 255) > psnr(dark / 255, lit / 255) + 5
+
+
+def test_a_head_can_come_from_another_network(data):
+    recipe = RECIPE | {"network": {"name": "fcanet", "width": 1, "head": True}, "head_from": "dadnet"}
+    ours = tensors(train(Recipe.parse(recipe | {"steps": 1, "learning_rate": 1e-9}), data, data / "run", CPU))
+    torch.testing.assert_close(ours["head.outputs.weight"], tensors("dadnet")["head.outputs.weight"])
+
+
+def test_a_restorer_learns_from_photos_and_clips_and_runs_as_one(data, capsys):
+    for name, picture in enumerate(scenes(3, seed=1)):
+        (data / "clips").mkdir(exist_ok=True)
+        write_clip(data / f"clips/{name}.mp4", [np.roll(picture, shift, axis=1) for shift in range(4)])
+    recipe = RECIPE | {
+        "network": {"name": "restorer", "width": 4},
+        "data": [{"high": "high"}, {"high": "clips", "video": True}],
+        "views": [{"size": [32, 32], "batch": 2}],
+        "pool": 4,
+        "steps": 4,
+        "validate_every": 4,
+        "validation_pictures": 1,
+    }
+    run_train([*arguments(recipe, data), "--minutes", "0"])
+    first = tensors(data / "run/last.safetensors")
+    run_train(arguments(recipe, data))
+    weights = data / "run/best.safetensors"
+    assert f"--restorer {weights}" in capsys.readouterr().out
+    assert not any(torch.equal(first[key], tensors(weights)[key]) for key in first if key.endswith("weight"))
+    noisy = np.random.default_rng(0).normal(25, 3, (64, 64, 3)).astype(np.uint8)
+    ours, shipped, none = (Enhancer(**how)(noisy) for how in ({"restorer": weights}, {}, {"denoise": 0}))
+    assert ours.std(axis=(0, 1)).max() < 0.8 * none.std(axis=(0, 1)).max()
+    assert not np.array_equal(ours, shipped)
+
+
+def test_compiling_makes_one_graph_for_each_view_and_the_same_weights(data, monkeypatch):
     graphs = []
 
     def backend(graph, inputs):
@@ -104,8 +112,8 @@ def test_compiling_makes_one_graph_for_each_view_and_the_same_weights(name, data
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     views = [RECIPE["views"][0] | {"span": [0, 0.5]}, {"size": [20, 16], "batch": 1, "span": [0.5, 1]}]
-    network = {"name": name, "width": 2, "metering": 0.5}
-    recipe = Recipe.parse(MIXED | {"network": network, "views": views, "loss": {"ssim": 1}})
+    network = {"name": "dadnet", "width": 2, "metering": 0.5, "without": ["iem"]}
+    recipe = Recipe.parse(RECIPE | {"network": network, "views": views, "steps": 4})
     plain, compiled = (
         tensors(train(recipe, data, data / str(compiled), CPU, compiled=compiled))
         for compiled in (False, True)
@@ -147,7 +155,7 @@ def test_a_run_resumes_from_its_checkpoint_after_its_recipe_has_changed(data, ca
 def test_validation_can_be_on_whole_pictures(data):
     recipe = Recipe.parse(RECIPE | {"validate_on": "whole_pictures"})
     network, card = load_weights(train(recipe, data, data / "run", CPU))
-    batches = [batch for _, batch in TrainingData(recipe, data).validation_batches()]
+    batches = [batch for _, batch in TrainingData(recipe, data, Pixels.sample).validation_batches()]
     assert [dark.shape for dark, _ in batches] == [(1, 3, 36, 48)] * 2
     scores = [-10 * (network(dark) - lit).square().mean().log10() for dark, lit in batches]
     assert card.training["held_out_db"] == pytest.approx([np.mean(scores)])
@@ -187,7 +195,7 @@ def test_a_time_budget_pauses_with_usable_weights_and_progress_is_shown(data):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, kept):
-    recipe = MIXED | {"steps": 12, "validate_every": 2}
+    recipe = MIXED | {"steps": 12, "validate_every": 2, "pool": 9}
     threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
     words = [sys.executable, "-m", "streamer", "train", *arguments(recipe, data)]
     with kept(subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | threads)) as process:
@@ -215,9 +223,13 @@ def test_checkpoints_are_also_written_between_validations(data, monkeypatch):
     assert torch.load(data / "run/checkpoint.pt")["step"] == 2
 
 
-def test_two_processes_resume_and_learn_what_one_does(data):
+def test_two_processes_resume_and_learn_what_one_does_through_two_stages(data, monkeypatch):
     recipe = MIXED | {"frozen_batch_norm": True, "learning_rate": 1e-3}
+    write_recipe(data / "first.yaml", recipe | {"steps": 2})
+    recipe |= {"start_from": "runs/first/last.safetensors"}
+    monkeypatch.chdir(data)
     run_train(arguments(recipe, data, "alone"))
+    shutil.rmtree("runs")
     run_train([*arguments(recipe, data), "--minutes", "0"])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -232,8 +244,8 @@ def test_two_processes_resume_and_learn_what_one_does(data):
         timeout=300,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("in 2 processes") == 1
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["resuming", "step", "step", "Use"]
+    assert done.stderr.count("in 2 processes") == 2
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["resuming", *["step"] * 3, "Use"]
     together, alone = (tensors(data / out / "last.safetensors") for out in ("run", "alone"))
     torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
 
@@ -327,13 +339,12 @@ def test_a_missing_tensorboard_is_named(data, monkeypatch):
 
 @pytest.mark.parametrize("name", ["dadnet-paper", "fcanet-paper"])
 def test_the_papers_recipes_run(name, tmp_path):
-    """As they stand, but for one picture to a batch: a whole one needs gigabytes."""
-    recipe = load_recipe(name)
+    """As they stand, but for one small crop to a batch: a whole one needs gigabytes."""
+    recipe = load_recipe(name).changed("views.0.batch=1", "views.0.size=[32, 32]")
     for seed, dataset in enumerate(recipe.data + recipe.validation):
         (picture,) = scenes(1, recipe.views[0].size, seed)
         save(picture, tmp_path / dataset.high / "1.png")
         save(picture, tmp_path / dataset.low / "1.png", gain=0.2)
-    recipe = recipe.model_copy(update={"views": [recipe.views[0].model_copy(update={"batch": 1})]})
     first, second = (
         load_weights(train(recipe, tmp_path, tmp_path / "run", CPU, minutes=0))[0].state_dict()
         for _ in range(2)

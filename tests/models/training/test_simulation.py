@@ -1,0 +1,132 @@
+"""What the simulation promises to the networks that learn from it."""
+
+from functools import cache
+
+import av
+import numpy as np
+import pytest
+
+from streamer.models.training.simulation import codecs, graphics, motion, scenes
+from streamer.models.training.simulation.cameras import Camera
+from streamer.models.training.simulation.damage import BEARABLE, affordable
+from streamer.models.training.simulation.imitation import Imitation
+from streamer.models.training.simulation.stills import simulate
+from tests.support.footage import photograph, scene
+
+PHOTO = scene(size=(64, 48)).astype(np.float32)
+CODE = 1 / 255
+
+
+def seeded(seed):
+    return np.random.default_rng(seed)
+
+
+@cache
+def stills():
+    return [simulate(PHOTO, seeded(seed), exposure=0.47, headroom=4) for seed in range(200)]
+
+
+def test_the_seed_decides_everything():
+    def arrays(seed):
+        rng = seeded(seed)
+        still = simulate(PHOTO, rng, 0.47, 4)
+        clip = motion.filmed(motion.animated(codecs.to_codes(PHOTO), (32, 32), rng), rng)
+        return b"".join(
+            each.tobytes() for each in (*still.frame.planes, still.target, *clip.frames[-1].planes)
+        )
+
+    first, again = ([arrays(seed) for seed in range(6)] for _ in range(2))
+    assert first == again
+    assert len(set(first)) == 6
+
+
+def test_frames_span_night_to_day_and_targets_are_pictures():
+    levels = [codecs.decoded(still.frame).mean() for still in stills()]
+    assert min(levels) < 0.03 < 0.4 < max(levels)
+    assert all(-0.01 <= still.target.min() <= still.target.max() <= 1.01 for still in stills())
+    gains = [still.target.mean() / still.undamaged.mean() for still in stills() if still.need == 1]
+    assert np.median(gains) > 2
+
+
+def test_what_needs_no_light_is_its_own_target_and_some_of_it_is_dark():
+    kept = [still for still in stills() if still.need == 0]
+    assert 0.1 < len(kept) / len(stills()) < 0.5
+    assert all(np.array_equal(still.target, still.undamaged) for still in kept)
+    levels = [still.target.mean() for still in kept]
+    assert min(levels) < 0.15 < 0.4 < max(levels)
+
+
+def test_bars_and_captions_stay_as_they_are(monkeypatch):
+    hidden, added = np.zeros((48, 64, 1), np.float32), np.zeros((48, 64, 3), np.float32)
+    hidden[:8], added[2:5, 10:30] = 1, 0.8
+    monkeypatch.setattr(graphics, "overlay", lambda shape, rng: (hidden, added))
+    relit = [still for seed in range(20) if (still := simulate(PHOTO, seeded(seed))).need]
+    assert len(relit) > 5
+    assert all(np.array_equal(still.target[:8], added[:8]) for still in relit)
+
+
+def test_a_night_sky_stays_night():
+    assert all(np.median(scenes.stars((48, 64, 3), seeded(seed)).target) < 0.35 for seed in range(20))
+
+
+def test_light_is_withheld_only_where_it_would_show_damage():
+    target, recorded = np.full((16, 16, 3), 0.5, np.float32), np.full((16, 16, 3), 0.02, np.float32)
+    np.testing.assert_allclose(affordable(target, recorded, damage=0.01 * CODE), target, atol=1e-3)
+    gain = affordable(target, recorded, damage=3 * CODE).mean() / 0.02
+    assert gain * 3 * CODE == pytest.approx(BEARABLE, rel=0.2)
+
+
+def test_dim_and_bright_photos_are_brought_towards_one_exposure():
+    dim, bright = (scenes.graded(PHOTO * np.float32(gain), 0.47).mean() for gain in (0.4, 1.1))
+    assert 0.3 < dim < bright < dim + 0.2
+
+
+def test_a_plain_camera_records_what_it_saw():
+    for picture in Camera().record(scenes.linear(PHOTO), seeded(0)):
+        np.testing.assert_allclose(picture, PHOTO, atol=1e-4)
+
+
+def test_frames_pass_through_real_encoders_and_keep_their_order(monkeypatch):
+    used, errors, through = set(), [], codecs._through
+
+    def watched(encoder, *rest):
+        used.add(av.Codec(encoder, "w").canonical_name)
+        return through(encoder, *rest)
+
+    monkeypatch.setattr(codecs, "_through", watched)
+    pictures = [
+        photograph(size=(64, 48)).astype(np.float32) * np.float32(gain) for gain in (0.2, 0.9, 0.5, 0.7)
+    ]
+    plain = [codecs.decoded(codecs.subsampled(picture)) for picture in pictures]
+    for seed in range(30):
+        frames = map(codecs.decoded, codecs.stored(pictures, seeded(seed)))
+        errors.append(max(np.abs(frame - each).mean() for frame, each in zip(frames, plain, strict=True)))
+    assert used == {"h264", "mjpeg"}
+    assert min(errors) == 0
+    assert 3 * CODE < max(errors) < 25 * CODE
+
+
+def test_a_clip_lines_up_with_its_undamaged_twin():
+    pictures = [np.roll(PHOTO, 4 * index, axis=1) for index in range(motion.FRAMES)]
+    clips = [motion.filmed(pictures, seeded(seed)) for seed in range(8)]
+
+    def error(lag):
+        return sum(
+            np.abs(codecs.float_planes(each.frames[7])[0] - each.undamaged[7 + lag][0]).mean()
+            for each in clips
+        )
+
+    assert error(0) < 0.7 * min(error(-1), error(1))
+
+
+def test_an_imitation_has_the_level_black_and_cast_of_its_sample():
+    def camera(picture):
+        return picture**1.3 * [0.3, 0.2, 0.1] + 0.03
+
+    imitation = Imitation.measured(codecs.to_codes(camera(PHOTO)), codecs.to_codes(PHOTO))
+    other = scene(1, (64, 48)).astype(np.float32)
+    recorded = [imitation.record(other, seeded(seed)) for seed in range(30)]
+    assert (
+        np.abs(np.mean([still.undamaged for still in recorded], axis=0) - camera(other)).mean() < 1.5 * CODE
+    )
+    assert all(np.array_equal(still.target, other) for still in recorded)
