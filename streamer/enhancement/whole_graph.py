@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from streamer.enhancement.analyser import JUDGE
 from streamer.enhancement.planner import CLEAN, GRAINY, NEGLIGIBLE
 from streamer.models.graphs import Deciding, Profiling
-from streamer.models.noise_profile import ALIGNMENT, RELATIVE_MEASURES, NoiseProfile
+from streamer.models.noise_profile import RELATIVE_MEASURES, NoiseProfile
 from streamer.models.relighting import Picture, apply_tone, as_rgb, as_ycbcr
 from streamer.models.storage import load_restorer, load_weights
 from streamer.models.thumbnail import PATCH, PATCHES, SAMPLES, SHAPE
@@ -57,13 +57,7 @@ class WholeGraph(nn.Module):
             profile.chroma_tolerances + less,
             profile.biases,
         )
-        # The restorer would pad in the same way, but by remainders, which torch is slow to reason about.
-        height, width = picture[0].shape[2:]
-        below, right = ((side + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT - side for side in (height, width))
-        padded = tuple(F.pad(each, [0, right, 0, below], mode="replicate") for each in picture)
-        luma, chroma = (
-            each[..., :height, :width] for each in self.profiling.restorer(padded, None, profile)[0]
-        )
+        luma, chroma = self.profiling.restorer(picture, None, profile)[0]
         is_needed = share[..., None, None] > NEGLIGIBLE
         return luma.where(is_needed, picture[0]), chroma.where(is_needed, picture[1])
 
