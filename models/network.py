@@ -78,7 +78,7 @@ class Network(nn.Module):
         if self.head:
             tone, need = self.head(thumbnails, as_ycbcr(lit)[0])
             return Decision(tone, need, lit)
-        return Decision(fit_tone(dark, as_ycbcr(lit)), small.new_full((len(small), 1), torch.inf), lit)
+        return Decision(fit_tone(dark, as_ycbcr(lit)), small.new_full((small.shape[0], 1), torch.inf), lit)
 
 
 Model = Network | Restorer

@@ -75,7 +75,7 @@ def fit_gain(dark: Tensor, lit: Tensor) -> Tensor:
 
 def fit_tone(dark: Picture, lit: Picture) -> Tone[Tensor]:
     """The tone that comes closest to what a network without a head did, by least squares."""
-    tone = Tone.unpacked(dark[0].new_zeros(len(dark[0]), TONE_SIZE))
+    tone = Tone.unpacked(dark[0].new_zeros(dark[0].shape[0], TONE_SIZE))
     tone = replace(tone, gain=fit_gain(dark[0].clamp(0, 1), lit[0]))
     lifted = apply_tone(dark, tone)[0].flatten(1)[..., None]
     basis = (lifted - 0.5) ** torch.arange(DEGREE + 1).to(lifted) @ _curves(lifted.device)[0].T
