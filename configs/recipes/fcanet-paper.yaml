@@ -3,7 +3,7 @@ network: {name: fcanet, width: 64}
 mode: native
 data:
   - {low: lol/our485/low, high: lol/our485/high}
-  # The paper uses 1,140 of LOL-v2's pairs, and does not say which.
+  # The paper uses 1,140 of LOL-v2's pairs, and does not say which. These are all of them.
   - {low: lol-v2/Real_captured/Train/Low, high: lol-v2/Real_captured/Train/Normal}
   - {low: lol-v2/Synthetic/Train/Low, high: lol-v2/Synthetic/Train/Normal}
 views:

@@ -13,6 +13,7 @@ from streamer.models.training.distributed import ProcessGroup
 from streamer.models.training.losses import SSIM_WINDOW
 from streamer.models.training.objectives import objective_for
 from streamer.models.training.objectives.objective import Batch
+from streamer.models.training.objectives.pixels import Pixels
 from streamer.models.training.recipe import Recipe
 
 WARM_UP = 0.03  # share of the steps
@@ -51,8 +52,9 @@ class Learner:
         )
         if checkpoint["step"]:
             self.optimizer.load_state_dict(checkpoint["optimizer"])
-        self.objective = objective_for(self.network, recipe.loss)
-        self.objective.is_mixed = recipe.mixed_precision and has_fast_bfloat16(group.device)
+        self.objective = objective_for(self.network, recipe)
+        can_mix = isinstance(self.objective, Pixels) and has_fast_bfloat16(group.device)
+        self.objective.is_mixed = recipe.mixed_precision and can_mix
         shared = group.averaging_gradients(self.objective)
         if compiled:
             torch._dynamo.config.cache_size_limit = max(8, len(recipe.views))

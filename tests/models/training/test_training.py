@@ -78,6 +78,12 @@ def test_a_head_can_come_from_another_network(data):
     torch.testing.assert_close(ours["head.outputs.weight"], tensors("dadnet")["head.outputs.weight"])
 
 
+def test_native_fine_tuning_learns_from_pixels_and_leaves_the_head(data):
+    recipe = RECIPE | {"network": None, "start_from": "dadnet", "mode": "native", "steps": 1}
+    before, after = tensors("dadnet"), tensors(train(Recipe.parse(recipe), data, data / "run", CPU))
+    assert {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])} == {"body"}
+
+
 def test_a_restorer_learns_from_photos_and_clips_and_runs_as_one(data, capsys):
     for name, picture in enumerate(scenes(3, seed=1)):
         (data / "clips").mkdir(exist_ok=True)
