@@ -1,16 +1,18 @@
 # The recipe of the shipped `fcanet` weights, sized for one CPU core. See docs/training.md.
-network: {name: fcanet, width: 12, metering: 0.8}
-mode: guided
+head_from: dadnet
+network: {name: fcanet, width: 8, metering: 1, head: true}
 data:
-  - {low: lol/our485/low, high: lol/our485/high, share: 0.5}
-  - {high: lol/our485/high, share: 0.15}
-  - {high: photos, share: 0.35}
+  - {low: lol/our485/low, high: lol/our485/high, share: 0.2}
+  - {high: lol/our485/high, exposure: 0.45, headroom: 2, share: 0.04}
+  - {high: photos, exposure: 0.45, headroom: 5, share: 0.76}
 views:
-  # Whole scenes as guided mode shows them: exposure is a judgement about the scene.
-  - {size: [72, 48], batch: 8, least_crop: 0.55, share: 0.88}
-  # Larger views, down to a pixel for a pixel, for native mode.
-  - {size: [192, 128], batch: 2, least_crop: 0.32, share: 0.12}
-loss: {l1: 1, ssim: 0.3}
+  - {size: [192, 128], batch: 32, least_crop: 0.55}
+loss: {l1: 1, ssim: 0.15, contrast: 0.4, colour: 0.7, subject: 0.5, evenness: 0.05, false_colour: 40}
+pool: 40000
 steps: 5000
-learning_rate: 0.0005
+learning_rate: 0.0006
 frozen_batch_norm: true
+held_out: 0.05
+validate_every: 2000
+validation_pictures: 384
+keep: last

@@ -39,6 +39,19 @@ class Camera:
         )
 
     @classmethod
+    def at_base_gain(cls, rng: Generator) -> Self:
+        """Little noise and no cast, but the tone curve of a camera's own pictures."""
+        shot = log_uniform(rng, 2e-7, 2e-5)
+        return cls(
+            shot=shot,
+            read=shot * log_uniform(rng, 1e-4, 4e-3),
+            toe=log_uniform(rng, 5e-4, 2e-2),
+            contrast=rng.uniform(1, 1.25),
+            saturation=rng.uniform(0.85, 1.1),
+            **_optics(rng),
+        )
+
+    @classmethod
     def at_night(cls, rng: Generator, level: float, is_grey: bool) -> Self:
         """`level` is about the mean of what it will record."""
         has_cast = rng.random() < 0.55

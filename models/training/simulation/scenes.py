@@ -7,12 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from streamer.models.metering import lift
-from streamer.models.training.simulation.chance import log_uniform, smooth_field
+from streamer.models.training.simulation.chance import log_uniform, smooth_field, window
 
 GAMMA = 2.2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
 MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
+BRIGHT_ENOUGH = 0.66  # luma
 MOST_FILL_STOPS = 4  # how much more it may lift the shadows than the lit part
 
 
@@ -49,33 +50,46 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     return lift(picture, level * (1 - mean) / (mean * (1 - level)))
 
 
-def darkened(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
-    """The scene of `picture` at night. Its white may stand for light up to `headroom` stops brighter."""
-    light = lit = linear(picture)
-    if headroom and rng.random() < 0.55:  # as a window's does, or a sky's that the photograph has rolled off
-        white = 2 ** rng.uniform(0, headroom)
-        light = white * lift(light, 1 / white) * np.float32(white**-0.25)
-    kind = rng.random()
-    if kind < 0.28:  # a lit subject in a dark room
-        shading = _shadows(picture, rng, rng.uniform(0, 5)) * np.float32(rng.uniform(1, 11))
+def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
+    """The scene of `picture` in poor light. See `_in_range` for `headroom`."""
+    lit, kind = linear(picture), rng.random()
+    light = _in_range(lit, rng.uniform(0, headroom) * (rng.random() < 0.45))
+    if kind < 0.35:  # a lit subject in a dark room
+        shadows = _shadows(picture, rng, rng.uniform(0, 5))
+        shading = shadows * np.float32(rng.uniform(1, 11))
         stops = np.float32(rng.triangular(-0.3, 0, 7.5)) + shading
         # The target keeps some of the shading, or night would look like a flat, overcast day.
         shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
         kept = np.maximum.reduce([0.3 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
-        light, lit = light * np.exp2(-stops)[..., None], lit * np.exp2(-kept)[..., None]
-    elif kind < 0.5:  # a dark one before a window or a sky, for which the camera may have set its exposure
-        shading = _shadows(picture, rng, rng.uniform(8, 25)) * np.float32(rng.uniform(1.5, 5.5))
-        stops = np.minimum(np.float32(rng.triangular(-0.7, -0.3, 6)) + shading, MOST_STOPS)
         light = light * np.exp2(-stops)[..., None]
+        lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light)
+    elif kind < 0.47:
+        light, lit = _backlit(picture, light, lit, rng)
     else:
         light = light * np.float32(2 ** -rng.uniform(1, 8.3))
     gain = np.float32(np.median(lit[::8, ::8] / light[::8, ::8]))
-    if rng.random() < 0.15:
+    if rng.random() < 0.18:
         sky, glow = _night_sky(picture, rng)
         light, lit = light + sky * (glow / gain - light), lit + sky * (glow - lit)
-    if rng.random() < 0.35:
+    if rng.random() < 0.2:  # a screen, or a page under a torch, which is bright enough as it is
+        place = window(picture, picture.shape[1::-1], log_uniform(rng, 0.1, 0.8), rng)
+        shown = 1 - (1 - picture[place]) * np.float32(rng.uniform(0.1, 1))
+        light[place] = linear(shown * (rng.uniform(0.45, 1) * rng.uniform(0.8, 1, 3)).astype(np.float32))
+        lit[place] = np.maximum(light[place], linear(BRIGHT_ENOUGH * shown))
+    if rng.random() < 0.3:
         lamps = _lamps(picture, rng)
         light, lit = light + lamps, 1 - (1 - lit) * (1 - lift(lamps.clip(0, 1), np.sqrt(gain)))
+    return Scene(light, coded(lit))
+
+
+def underexposed(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
+    """By day, with the exposure set wrongly or for the sky."""
+    lit = linear(picture)
+    light = _in_range(lit, rng.uniform(0, headroom))
+    if rng.random() < 0.5:
+        light, lit = _backlit(picture, light, lit, rng)
+    else:
+        light = light * np.float32(2 ** -rng.triangular(0.3, 2, 6))
     return Scene(light, coded(lit))
 
 
@@ -94,6 +108,29 @@ def stars(shape: tuple[int, ...], rng: Generator) -> Scene:
         picture += (1 - _above_skyline(shape, rng.uniform(0.6, 0.95), rng)) * (rng.uniform(0, 0.02) - picture)
     picture = picture.clip(0, 1)
     return Scene(linear(picture), lift(picture, 2.0))
+
+
+def _in_range(light: np.ndarray, headroom: float) -> np.ndarray:
+    """White stands for light `headroom` stops brighter, as that of a window or a sky does."""
+    white = 2**headroom
+    return white * lift(light, 1 / white) * np.float32(white**-0.25)
+
+
+def _backlit(
+    picture: np.ndarray, light: np.ndarray, lit: np.ndarray, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A dark subject before a window or a sky, for which the camera may have set its exposure."""
+    shadows = _shadows(picture, rng, rng.uniform(8, 25))
+    stops = np.float32(rng.triangular(-0.7, -0.3, 5)) + shadows * np.float32(rng.uniform(1, 5))
+    light = light * np.exp2(-np.minimum(stops, MOST_STOPS))[..., None]
+    return light, _exposed_for(1 - shadows, lit, light)
+
+
+def _exposed_for(part: np.ndarray, lit: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Holds the lit `part` of a target back from white, where it would lose its contrast."""
+    had, wanted = (float(np.average(each @ LUMA, weights=part + 1e-6)) for each in (light, lit))
+    share = min(max(BRIGHT_ENOUGH**GAMMA, had) / wanted, 1)
+    return lit * (1 + np.float32(share - 1) * part[..., None])
 
 
 def _shadows(picture: np.ndarray, rng: Generator, following: float) -> np.ndarray:
@@ -119,17 +156,14 @@ def _above_skyline(shape: tuple[int, ...], height: float, rng: Generator) -> np.
 
 
 def _lamps(picture: np.ndarray, rng: Generator) -> np.ndarray:
-    """The light of a few glowing bulbs and flat screens."""
+    """The light of a few glowing bulbs."""
     height, width = picture.shape[:2]
     rows, columns = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
     light = np.zeros_like(picture)
     for _ in range(rng.integers(1, 5)):
-        is_screen = rng.random() < 0.3
-        radius = width * (log_uniform(rng, 0.02, 0.3) if is_screen else log_uniform(rng, 0.005, 0.06))
+        radius = width * log_uniform(rng, 0.005, 0.06)
         y = (rows - rng.uniform(0, height)) / (radius * rng.uniform(0.5, 1.2))
         x = (columns - rng.uniform(0, width)) / radius
-        spread = 1 + 4 * (x * x + y * y)
-        shape = np.maximum(abs(x), abs(y)) < 1 if is_screen else 3 / (spread * spread)
-        colour = rng.uniform(0.7 if is_screen else 0.4, 1, 3) * rng.uniform(0.3, 1.2)
-        light += shape[..., None] * colour.astype(np.float32)
+        colour = rng.uniform(0.4, 1, 3) * rng.uniform(0.9, 3.6)
+        light += (1 + 4 * (x * x + y * y))[..., None] ** -2 * colour.astype(np.float32)
     return light

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from streamer.media.frame import Frame
+from streamer.media.frame import Frame, RgbFrame
 from streamer.models.training.simulation import graphics, scenes
 from streamer.models.training.simulation.cameras import Camera
-from streamer.models.training.simulation.codecs import decoded, stored
+from streamer.models.training.simulation.codecs import decoded, stored, to_codes
 from streamer.models.training.simulation.damage import affordable, damage_of
 from streamer.models.training.simulation.scenes import LUMA
 
@@ -25,7 +25,7 @@ class Still(NamedTuple):
 
 
 def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, headroom: float = 0) -> Still:
-    """The sides of `photo` must be even. See `scenes.graded` and `scenes.darkened` for the rest."""
+    """The sides of `photo` must be even. See `scenes.graded` and `scenes.at_night` for the rest."""
     kind = rng.random()
     if kind < 0.07:
         picture = graphics.graphic(photo, rng)
@@ -34,6 +34,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     if is_grey:  # an infrared camera
         photo = np.repeat(photo @ rng.dirichlet([4, 3, 1]).astype(np.float32)[:, None], 3, axis=2)
     target = scenes.graded(photo, exposure) if exposure else photo
+    lossless = 0.08  # the share that is saved with little or no loss
     if kind < 0.085:
         scene, camera = scenes.stars(photo.shape, rng), Camera.in_daylight(rng, is_grainy=rng.random() < 0.3)
     elif kind < 0.24:
@@ -41,8 +42,11 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
             scenes.Scene(scenes.linear(photo), target),
             Camera.in_daylight(rng, rng.random() < 0.2),
         )
+    elif kind < 0.42:
+        scene, camera = scenes.underexposed(target, rng, headroom), Camera.at_base_gain(rng)
+        lossless = 0.6
     else:
-        scene = scenes.darkened(target, rng, headroom)
+        scene = scenes.at_night(target, rng, headroom)
         camera = Camera.at_night(rng, float(scenes.coded(scene.light[::8, ::8]).mean()), is_grey)
     undamaged, noisy = camera.record(scene.light, rng)
     hidden, added = graphics.overlay(photo.shape, rng)
@@ -50,7 +54,8 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     def overlaid(picture: np.ndarray) -> np.ndarray:
         return (picture * (1 - hidden) + added).clip(0, 1) if hidden.any() else picture
 
-    frame = stored([overlaid(noisy)], rng)[0]
+    seen = overlaid(noisy)
+    frame = RgbFrame.of(to_codes(seen)) if rng.random() < lossless else stored([seen], rng)[0]
     # What a codec keeps of the noise is no error of its own, and nor is what it removes.
     damage = min(damage_of((decoded(frame) - each) * (1 - hidden)) for each in (noisy, undamaged))
     target = affordable(scene.target, undamaged - max(fmean(camera.black), 0), damage)
