@@ -51,8 +51,8 @@ class _File:
             except Exception:  # its job will say what is wrong with it
                 return inf
         with suppress(av.FFmpegError), open_header(self.source) as file:
-            pixels = sum(each.width * each.height for each in file.streams.video if each.codec_context)
-            return pixels * MEMORY_PER_PIXEL[kind] or inf
+            areas = [each.width * each.height for each in file.streams.video if each.codec_context]
+            return sum(areas) * MEMORY_PER_PIXEL[kind] or inf
         return inf
 
 

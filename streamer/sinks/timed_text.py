@@ -38,7 +38,7 @@ class HeldSubtitles:
                 copies[stream.index] = copy = writer.add_stream_from_template(stream, opaque=True)
                 copy_labels(stream, copy)
                 if isinstance(copy, av.VideoStream):
-                    copy.codec_context.framerate = stream.guessed_rate  # which a timecode is counted by
+                    copy.codec_context.framerate = Fraction(stream.guessed_rate or 0)  # for its timecode
                     copy.metadata.update(
                         {key: stream.metadata[key] for key in {"timecode"} & {*stream.metadata}}
                     )

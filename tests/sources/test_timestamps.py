@@ -91,12 +91,13 @@ def test_a_pause_in_a_broadcast_keeps_spacing_and_sync(at, pause, b_frames, suff
 
 @settings(max_examples=12)
 @given(
-    parts=st.lists(st.tuples(st.sampled_from([1, 2, 700, 90_000]), B_FRAMES), min_size=2, max_size=4),
+    parts=st.lists(st.sampled_from([1, 2, 700, 90_000]), min_size=2, max_size=4),
+    b_frames=B_FRAMES,
     suffix=SUFFIXES,
 )
-def test_any_joined_recordings_keep_spacing_and_sync(parts, suffix):
+def test_any_joined_recordings_keep_spacing_and_sync(parts, b_frames, suffix):
     pieces = []
-    for order, (start, b_frames) in enumerate(parts, 1):
+    for order, start in enumerate(parts, 1):
         sounds = [Sound(beep_at=1 if order == len(parts) else 9, rate=16000)]
         stamps = [start + Fraction(index, RATE) for index in range(50)]
         write_clip("part.ts", 50, times=stamps, sounds=sounds, options=x264(b_frames))

@@ -2,7 +2,7 @@
 
 import shlex
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -45,11 +45,11 @@ class StandInEngine:
     def submit(self, frame):
         self.on_frame(frame)
         if self.strength:
-            luma, bits = frame.planes[0], frame.colour.bits
+            luma, bits = frame.arrays[0], frame.colour.bits  # of a picture, all of RGB
             lifted = np.minimum(
                 luma.astype(int) + round((LIFT << bits - 8) * self.controls.strength), 2**bits - 1
             ).astype(luma.dtype)
-            frame = replace(frame, planes=(lifted, *frame.planes[1:]))
+            frame = frame.with_arrays([lifted, *frame.arrays[1:]])
         finished, self.in_flight = self.in_flight, [frame]
         return finished
 
