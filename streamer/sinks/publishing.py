@@ -25,6 +25,7 @@ from streamer.system.remote import Remote
 KINDS = {"rtsp": RTSP, "rtsps": RTSP, "rtmp": RTMP, "rtmps": RTMP}
 STALL_SECONDS = 6
 LEAD, LONGEST_DELAY = 0.1, 1.0  # seconds that the picture may run ahead of its sound, and may wait for it
+ROUNDING = 0.01  # seconds by which an encoder's clock may put a frame later
 RECOVERY = 0.02  # seconds of that wait that are given up each second, so that one hiccup does not last
 
 
@@ -56,7 +57,7 @@ class Publisher(LiveSink):
 
 
 class _Interleaver(LiveWriter):
-    """Delays both tracks evenly if sound comes late, as AAC does when its sender bundles frames.
+    """Sends sound at the pace of the picture, and delays both if it comes late, as bundled AAC does.
 
     A server such as MediaMTX relates the two by when they reach it, whatever their timestamps say.
     """
@@ -74,7 +75,7 @@ class _Interleaver(LiveWriter):
             else:
                 self._now, self._delay = time, max(self._delay - RECOVERY * (time - self._now), 0)
         super().write(item)
-        self._send_until(self._now - self._delay if self._delay else math.inf)
+        self._send_until(self._now - self._delay + ROUNDING)
 
     def mux(self, stream: Stream, packets: Iterable[av.Packet]) -> None:
         for packet in packets:

@@ -95,7 +95,7 @@ def test_a_killed_recording_plays_and_a_restart_keeps_it(server, kept):
     assert times("out.partial.mp4")[-1] >= 1
 
     Path("stats.json").write_text("earlier")
-    second = kept(Command(*arguments))
+    second = kept(Command(*arguments, "--exposure", "2"))
     eventually(lambda: any(has_seconds(path, 1) for path in Path().glob("out-*.partial.mp4")))
     assert second.interrupt(signal.SIGHUP) == 0
     assert Path("out.partial.mp4").read_bytes() == killed and Path("stats.json").read_text() == "earlier"
