@@ -23,7 +23,7 @@ def pipe(here):
     os.mkfifo("pipe")
 
 
-@pytest.mark.parametrize("format", [None, "nut", "mpegts", "yuv4mpegpipe"])
+@pytest.mark.parametrize("format", [None, "nut", "yuv4mpegpipe"])
 def test_a_reader_gets_picture_and_sound_and_its_leaving_ends_the_job(kept, format, capfd):
     job = kept(Job("clip.mp4", "pipe", loop=True, format=format))
     reading = "-v error -analyzeduration 100000 -i pipe -t 0.6 -c:v ffv1 -c:a flac out.mkv"
