@@ -38,7 +38,7 @@ def apply_tone(picture: Picture, tone: Tone[Tensor], colour: Colour = BT601) -> 
     # Letterbox bars lie below the camera's black, and have none of its tint. Clipped lamps have no cast.
     chroma = chroma - black_tint * (before / (black + NEARLY_BLACK)).clamp(0, 1) - cast * dark * (1 - dark)
     cb, cr = chroma.split(1, dim=1)
-    vividness = cb.square() + cr.square() + 1e-12
+    vividness = (cb.square() + cr.square()).clamp(min=1e-12)  # ONNX's optimiser would drop so small a term
     shadows, middle, highlights = saturation.split(1, dim=1)
     gain = (after + NEARLY_BLACK) / (dark + NEARLY_BLACK) * vividness / (vividness + coring.square())
     gain = gain * (1 + shadows.lerp(middle, after).lerp(middle.lerp(highlights, after), after))

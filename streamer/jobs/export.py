@@ -91,4 +91,5 @@ def _trials() -> Iterator[np.ndarray]:
         for light in (0.03, 0.2, 1):
             blocks = rng.random(shape).repeat(8, axis=2).repeat(8, axis=3)[..., : shape[2], : shape[3]]
             dark = (0.8 * blocks + 0.2 * rng.random(shape)) * np.linspace(light, light / 4, shape[3])
+            dark[..., : shape[2] // 6, :] = 0  # a bar, where ratios are 0 over 0
             yield (255 * dark).round().astype(np.float32) / 255

@@ -27,11 +27,13 @@ def bare(tmp_path_factory):
 
 
 def pictures(size):
-    """Dark, dim, well lit, and well lit but grainy."""
+    """Dark, dim, well lit, and well lit but grainy. Each has a black bar."""
     rng, photo = np.random.default_rng(0), photograph("coffee", size) ** 0.7 * 255
     lights = [(0.04, 1), (0.2, 2), (1, 0), (1, 8)]
     noisy = [photo * light + rng.normal(0, noise, photo.shape) for light, noise in lights]
-    return np.stack(noisy).clip(0, 255).astype(np.uint8)
+    codes = np.stack(noisy).clip(0, 255).astype(np.uint8)
+    codes[:, : size[1] // 5] = 0
+    return codes
 
 
 def as_tensor(codes):
