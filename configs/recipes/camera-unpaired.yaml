@@ -2,7 +2,7 @@
 start_from: dadnet
 data:
   - {high: lit, dark_sample: dark, frames: 120, longest_side: 1280, share: 0.75}
-  # Other cameras, daylight and graphics, so that the network still leaves alone what needs no light.
+  # Other cameras, daylight and graphics, so that the network still leaves this one alone by day.
   - {high: lit, frames: 120, longest_side: 1280, exposure: null, headroom: 0, share: 0.25}
 views:
   - {size: [192, 128], batch: 16, least_crop: 0.7}
