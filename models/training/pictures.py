@@ -61,7 +61,7 @@ class Example:
     def simulated(self, photo: np.ndarray, rng: Generator) -> Still:
         """`photo` is a part of `high`."""
         if self.imitations:
-            return self.imitations[rng.integers(len(self.imitations))].record(photo, rng)
+            return self.imitations[int(rng.integers(len(self.imitations)))].record(photo, rng)
         return simulate(photo, rng, self.dataset.exposure, self.dataset.headroom)
 
 
@@ -89,7 +89,10 @@ def load_examples(
         sets.append([])
         filmed = [pair for pair in pairs if not (dataset.video or is_picture(pair[0]))]
         found = [
-            (images.get((high, dataset.longest_side)), low and images.get((low, dataset.longest_side)))
+            (
+                images.get((high, dataset.longest_side)),
+                images.get((low, dataset.longest_side)) if low else None,
+            )
             for high, low in pairs
         ]
         for pair in filmed:

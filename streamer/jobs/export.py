@@ -16,7 +16,7 @@ from streamer.system.files import Inputs, check_output, completed
 
 TRACED_SHAPE = (2, 3, 75, 134)  # no free axis is 1 or equals another, which torch would take for a rule
 CHECKED_SHAPES = ((1, 3, 1, 1), (3, 3, 31, 22), (1, 3, 48, 64), (2, 3, 90, 123))  # every remainder by 4
-BARE_TOLERANCE, WHOLE_TOLERANCE = 0.25, 2  # in 8-bit levels
+BARE_TOLERANCE, WHOLE_TOLERANCE = 0.25, 2.0  # in 8-bit levels
 
 
 def export(settings: Settings, output: Path, is_whole: bool) -> str:
