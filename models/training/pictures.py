@@ -84,31 +84,18 @@ def load_examples(
     ]
     images = _survey(list(dict.fromkeys(sources)), cache_bytes, problems, show)
     read_frames = cache(_read_frames)  # a video may serve both in pairs and alone
-    sets: list[list[Example]] = []
+    sets = []
     for dataset, pairs in zip(datasets, listed, strict=True):
-        sets.append([])
+        by_path = {path: image for (path, side), image in images.items() if side == dataset.longest_side}
         filmed = [pair for pair in pairs if not (dataset.video or is_picture(pair[0]))]
-        found = [
-            (
-                images.get((high, dataset.longest_side)),
-                images.get((low, dataset.longest_side)) if low else None,
-            )
-            for high, low in pairs
-        ]
+        stills = [(high, low) for high, low in pairs if high in by_path and (high, low) not in filmed]
+        found = [(by_path[high], by_path.get(low) if low else None) for high, low in stills]
         for pair in filmed:
             show(f"reading {pair[0]}")
             found += _frames(*pair, dataset, len(filmed), read_frames, problems)
-        for high, low in found:
-            if not high:
-                continue
-            if np.less(high.size, least_size).any():
-                problems["pictures too small for a {}x{} crop".format(*least_size)].append(str(high.path))
-            if low and low.stored_size != high.stored_size:
-                problems["pairs whose two sizes differ"].append(str(low.path))
-            # A bracket of exposures runs on past its label, into overexposure.
-            in_bracket = low and dataset.low and low.path.parent.parent == root / dataset.low
-            if not (low and in_bracket and low.thumbnail.mean() >= high.thumbnail.mean()):
-                sets[-1].append(Example(high, low, dataset))
+        examples = [Example(high, low, dataset) for high, low in found]
+        _check_sizes(examples, least_size, problems)
+        sets.append([each for each in examples if not _is_overexposed(each, root)])
         if not (sets[-1] or problems):
             problems["folders with no exposure darker than its label"].append(str(dataset.low))
     refuse(problems)
@@ -120,6 +107,22 @@ def normalised(images: Iterable[StoredImage]) -> np.ndarray:
     small = np.stack([image.thumbnail.ravel() for image in images])
     small -= small.mean(axis=1, keepdims=True)
     return small / (np.linalg.norm(small, axis=1, keepdims=True) + 1e-6)
+
+
+def _check_sizes(examples: list[Example], least_size: tuple[int, int], problems: Problems) -> None:
+    for each in examples:
+        if np.less(each.high.size, least_size).any():
+            problems["pictures too small for a {}x{} crop".format(*least_size)].append(str(each.high.path))
+        if each.low and each.low.stored_size != each.high.stored_size:
+            problems["pairs whose two sizes differ"].append(str(each.low.path))
+
+
+def _is_overexposed(example: Example, root: Path) -> bool:
+    """A bracket of exposures runs on past its label."""
+    low, brackets = example.low, example.dataset.low
+    if not (low and brackets and low.path.parent.parent == root / brackets):
+        return False
+    return bool(low.thumbnail.mean() >= example.high.thumbnail.mean())
 
 
 def _frames(
