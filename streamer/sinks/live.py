@@ -18,9 +18,10 @@ from streamer.sinks.sound import EncodedSound
 
 # Nothing waits in the muxer, for the other track or for a full buffer: that is delay, or lost in a kill.
 PROMPT = {"flush_packets": "1", "max_interleave_delta": "1", "frag_duration": "500000"}
-# Samples of silence that bring out AAC's first packet. That lies before zero, and so FLV, NUT and MPEG-TS
-# take it only ahead of the picture.
-LEAD_IN = 2048
+MOMENT = 64  # samples
+# Samples of silence that bring AAC's first packet out with the first frame. It lies before zero, which three
+# muxers take only ahead of the picture. RTP keeps a packet back until the next.
+LEAD_IN = {"flv": 2048, "mpegts": 2048, "nut": 2048, "rtsp": 4096}
 SILENT_AFTER = 1  # seconds without sound, after which silence is written so that players do not wait for it
 
 
@@ -60,7 +61,7 @@ class LiveWriter(Muxer):
         """`target` is a URL, or has a `write` method."""
         output = av.open(target, "w", kind.muxer, container_options=kind.options | PROMPT | options)
         super().__init__(output, VideoEncoder(output, kind, feed.video, settings, is_live=True))
-        self._channels = feed.sound_channels
+        self._channels, self._lead_in = feed.sound_channels, LEAD_IN.get(kind.muxer, MOMENT)
         self._sound: EncodedSound | None = None
         if self._channels:
             self._sound = self._tracks[1] = EncodedSound(
@@ -81,13 +82,13 @@ class LiveWriter(Muxer):
             return
         if self._zero is None:
             self._zero = item.time
-            self._write_silence(LEAD_IN)
+            self._write_silence(self._lead_in)  # it also sets the track's start
         self._seen_until = item.time - self._zero
         self.mux(self.encoder.stream, self.encoder.encode(replace(item, time=self._seen_until)))
         if self._seen_until > self._last_heard + SILENT_AFTER:
             self._write_silence()
 
-    def _write_silence(self, samples: int = 64) -> None:
+    def _write_silence(self, samples: int = MOMENT) -> None:
         """A moment of it: the encoder fills the gap up to there."""
         self._write_sound(np.zeros((self._channels, samples), np.float32), self._seen_until)
 

@@ -1,19 +1,16 @@
 """Publishes to an RTSP or RTMP server, from a child process: a stalled server defeats FFmpeg's timeouts."""
 
-import math
-from bisect import insort
-from collections.abc import Iterable
+from collections import deque
 from contextlib import suppress
 from dataclasses import replace
-from operator import itemgetter
+from fractions import Fraction
 from typing import Any
 
 import av
-from av.stream import Stream
 
 from streamer.errors import Unavailable, UsageError
 from streamer.media.address import Address, tls_options
-from streamer.media.formats import LiveFormat, LiveFrame, Sound
+from streamer.media.formats import SOUND_RATE, LiveFormat, LiveFrame, Sound
 from streamer.media.frame import Frame
 from streamer.media.libav import network_failure
 from streamer.settings import EncodingSettings
@@ -24,9 +21,6 @@ from streamer.system.remote import Remote
 
 KINDS = {"rtsp": RTSP, "rtsps": RTSP, "rtmp": RTMP, "rtmps": RTMP}
 STALL_SECONDS = 6
-LEAD, LONGEST_DELAY = 0.1, 1.0  # seconds that the picture may run ahead of its sound, and may wait for it
-ROUNDING = 0.01  # seconds by which an encoder's clock may put a frame later
-RECOVERY = 0.02  # seconds of that wait that are given up each second, so that one hiccup does not last
 
 
 class Publisher(LiveSink):
@@ -57,42 +51,25 @@ class Publisher(LiveSink):
 
 
 class _Interleaver(LiveWriter):
-    """Sends sound at the pace of the picture, and delays both if it comes late, as bundled AAC does.
+    """Never sends sound ahead of its picture.
 
-    A server such as MediaMTX relates the two by when they reach it, whatever their timestamps say.
+    Whatever their timestamps say, MediaMTX relates two tracks by the packet of each that came the most
+    promptly. For sound that is then the silence at the start, which goes out with the first frame.
     """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._held: list[tuple[float, Stream, av.Packet]] = []
-        self._now = self._delay = 0.0
+        self._held: deque[Sound] = deque()
+        self._now = Fraction(0)
 
     def write(self, item: Frame | Sound) -> None:
-        if self._zero is not None:
-            time = float(item.time - self._zero)
-            if isinstance(item, Sound):
-                self._delay = max(self._delay, min(self._now - time - LEAD, LONGEST_DELAY))
-            else:
-                self._now, self._delay = time, max(self._delay - RECOVERY * (time - self._now), 0)
-        super().write(item)
-        self._send_until(self._now - self._delay + ROUNDING)
-
-    def mux(self, stream: Stream, packets: Iterable[av.Packet]) -> None:
-        for packet in packets:
-            insort(
-                self._held, (float((packet.dts or 0) * packet.time_base), stream, packet), key=itemgetter(0)
-            )
-
-    def close(self) -> None:
-        try:
-            self._send_until(math.inf)
-        finally:
-            super().close()
-
-    def _send_until(self, time: float) -> None:
-        while self._held and self._held[0][0] <= time and not self.has_failed:
-            _, stream, packet = self._held.pop(0)
-            super().mux(stream, [packet])
+        if isinstance(item, Sound):
+            self._held.append(item)
+        else:
+            self._now = item.time
+            super().write(item)
+        while self._held and self._held[0].time + self._held[0].samples.shape[1] / SOUND_RATE <= self._now:
+            super().write(self._held.popleft())
 
 
 class Connection:
