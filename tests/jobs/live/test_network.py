@@ -164,7 +164,7 @@ def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(se
     reading = "-re", "-f", "lavfi", "-i", f"{flash};{beep}"
     kept(Process([program("ffmpeg"), *reading, *sending.split(), "-f", "rtsp", server.url("in")]))
     first = kept(Job(server.url("in"), server.url("out"), also="first.mkv", wait=True))
-    first.gets_more(FPS)
+    kept(Viewer(server.url("out"))).sees_more(1)  # who joins before the first bundle starts out of step
     readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(2)]
     readers[-1].gets_more(3 * FPS)
     for job in (*readers, first):
