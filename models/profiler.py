@@ -24,7 +24,7 @@ class Profiler(nn.Module):
             nn.Linear(FEATURES, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
         )
         self.attention = nn.Linear(WIDTH, 1)
-        self.summary = nn.Sequential(nn.Linear(2 * WIDTH + FEATURES, WIDTH), nn.SiLU())
+        self.summary = nn.Sequential(nn.Linear(2 * WIDTH + FEATURES, WIDTH), nn.LayerNorm(WIDTH), nn.SiLU())
         self.outputs = nn.Linear(WIDTH, sum(self.sizes))
         nn.init.normal_(self.outputs.weight, std=1e-3)
         nn.init.zeros_(self.outputs.bias)
@@ -44,7 +44,9 @@ class Profiler(nn.Module):
         grain, scales, tolerances, biases = self.outputs(self.summary(summary)).split(self.sizes, dim=1)
         # The scales start from the diagonal detail of luma's second level and of chroma's.
         measured = (typical[:, [2, 8]].exp() + 0.3).log()
-        return grain + measured[:, :1], measured + scales + math.log(CODE), tolerances + 2, biases
+        # Bounded, so that noise of a kind that was never seen is still treated by its size.
+        grain, scales = measured[:, :1] + 2 * (grain / 2).tanh(), measured + 1.5 * (scales / 1.5).tanh()
+        return grain, scales + math.log(CODE), 3.2 - F.softplus(1 - tolerances), biases
 
 
 def _textures(planes: Tensor, levels: int) -> Tensor:

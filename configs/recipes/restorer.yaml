@@ -6,8 +6,9 @@ data:
 views:
   - {size: [96, 64], batch: 8}
 pool: 6000
-steps: 9000
-learning_rate: 0.006
+steps: 8000
+learning_rate: 0.004
+keep: last
 held_out: 0.1
-validate_every: 3000
+validate_every: 4000
 validation_pictures: 96

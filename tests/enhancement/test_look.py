@@ -136,9 +136,9 @@ def test_weights_made_for_thumbnails_expose_alike_in_native_mode(model):
 
 def test_lines_one_pixel_wide_survive():
     picture = np.full((270, 480, 3), 0.08)
-    picture[:, 5::12] = 0.04
+    picture[:100, 5::12] = 0.04
     cleaned, noisy = (lit_luma(picture, noise=1, denoise=amount, exposure=1) for amount in (1, 0))
-    depth, full_depth = (lit[:, 6::12].mean() - lit[:, 5::12].mean() for lit in (cleaned, noisy))
+    depth, full_depth = (lit[:96, 6::12].mean() - lit[:96, 5::12].mean() for lit in (cleaned, noisy))
     assert depth > 0.85 * full_depth > 12
 
 

@@ -21,7 +21,7 @@ class Camera:
     shot: float = 0  # noise variance, for each unit of light
     read: float = 0  # noise variance in the dark
     grain_size: float = 0  # in pixels: demosaicing and scaling spread noise over neighbours
-    colour_noise: float = 1  # the share of noise in chroma that the camera leaves
+    colour_noise: float = 1  # noise in chroma, which colour correction raises and noise reduction lowers
     toe: float = 0  # cameras differ most here: this offset spans a pure power law, sRGB and BT.709
     contrast: float = 1  # above 1, an S-curve crushes the shadows
     saturation: float = 1
@@ -104,7 +104,7 @@ class Camera:
 def _optics(rng: Generator) -> dict[str, Any]:
     return {
         "grain_size": rng.uniform(0.4, 1.3) if rng.random() < 0.5 else 0,
-        "colour_noise": rng.uniform(0.1, 1) if rng.random() < 0.4 else 1,
+        "colour_noise": rng.choice([1, rng.uniform(0, 1), rng.uniform(1, 3.5)], p=[0.5, 0.32, 0.18]),
         "softness": rng.uniform(0.4, 1.5) if rng.random() < 0.3 else 0,
     }
 
