@@ -28,7 +28,9 @@ class Retention(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KkGgTt]|M|m(?=[Bb]))(i?)[Bb]?", text)
+        if re.fullmatch(r"[\d.]+ ?[Mm]", text):  # a wrong guess would delete months of recordings at once
+            raise ValueError("could mean minutes, months or megabytes: it should be like 0.5h, 180d or 500MB")
+        size = re.fullmatch(r"(?i)(\d+(?:\.\d+)?) ?([KMGT])(i?)B?", text)
         seconds = None if ":" in text else in_seconds(text)
         if size and float(size[1]):
             return cls(bytes=float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2].upper()))

@@ -245,7 +245,12 @@ def test_a_percent_sign_need_not_be_a_date():
 
 @pytest.mark.parametrize(
     ("keep", "meaning"),
-    [("7d", "older than 7 days"), ("90m", "older than 1:30:00"), ("200G", "beyond 200,000 megabytes")],
+    [
+        ("7d", "older than 7 days"),
+        ("1h30m", "older than 1:30:00"),
+        ("200G", "beyond 200,000 megabytes"),
+        ("6MB", "beyond 6 megabytes"),
+    ],
 )
 def test_keep_is_an_age_or_a_size(keep, meaning):
     assert str(Settings.load(keep=keep).retention) == meaning
@@ -254,4 +259,10 @@ def test_keep_is_an_age_or_a_size(keep, meaning):
 @pytest.mark.parametrize("keep", [7, "0d", "0G", "-1d", "1:30", "6mo", "7 days?"])
 def test_an_unclear_keep_is_refused(keep):
     with pytest.raises(UsageError, match="an age such as"):
+        Settings.load(keep=keep)
+
+
+@pytest.mark.parametrize("keep", ["6m", "6M", "500 m"])
+def test_a_keep_that_may_mean_months_deletes_nothing(keep):
+    with pytest.raises(UsageError, match="minutes, months or megabytes"):
         Settings.load(keep=keep)
