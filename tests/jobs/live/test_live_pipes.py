@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import av
@@ -54,3 +55,10 @@ def test_a_pipe_with_no_video_is_explained(kept):
     kept(Process(["sh", "-c", "echo words > pipe"]))
     with pytest.raises(streamer.StreamerError, match="cannot read a video from pipe"):
         kept(Job("pipe", web=True, port=0)).ended()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_no_reader_leaving(kept, monkeypatch):
+    with Path("/dev/full").open("wb") as full, pytest.raises(OSError, match="No space left"):
+        monkeypatch.setattr("streamer.sinks.pipe.writing_to", lambda path: nullcontext(full.fileno()))
+        kept(Job("clip.mp4", "pipe", loop=True, format="nut")).ended()
