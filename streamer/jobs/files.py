@@ -45,7 +45,7 @@ def run_files(
         )
     if destination is None:
         raise UsageError("give an OUTPUT for the file, or --window to play it (see `streamer --help`)")
-    also_read = [Path(name) for name in (config, settings.model, settings.restorer) if name is not None]
+    also_read = settings.weights + ([] if config is None else [Path(config)])
     output = local_path(destination, STDOUT)
     if isinstance(source, Path):
         return _run(source, output, settings, also_read, progress)

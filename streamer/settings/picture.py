@@ -62,3 +62,8 @@ class PictureSettings(Controls, DeviceSettings):
     )
     smoothing: float = option(1.0, "how slowly brightness adapts; 0 turns smoothing off", "SECONDS", ge=0)
     denoise: float = option(1.0, "1 follows the measured noise; 0 turns it off", "0..2", ge=0, le=2)
+
+    @property
+    def weights(self) -> list[Path]:
+        """Files that a job reads, and so must not write. A shipped one's name is no file."""
+        return [Path(self.model), Path(self.restorer)]

@@ -36,6 +36,7 @@ def has_seconds(path, seconds):
         (f"{FEED} out.mp4 --also ./out.mp4", "twice"),
         (f"{FEED} {FEED}", "is the input"),
         (f"{FEED} out.mp4 --stats out.mp4", "another name"),
+        (f"{FEED} out.mp4 --restorer {CLIP} --stats {CLIP} --overwrite", "is an input"),
         (f"{FEED} out.mp4 --start 5", "--start is for files"),
         (f"{FEED} out.mp4 --loop", "--loop is for files"),
         (f"{FEED} out.mp4 --pix-fmt yuv411p", "no pixel format"),

@@ -100,7 +100,8 @@ def check_outputs(source: Name | None, outputs: list[Name], settings: Settings, 
     places = [place_of(name) for name in (source, *outputs) if name is not None]
     if len(set(places)) < len(places):
         raise UsageError("an output is given twice, or is the input")
-    inputs = Inputs(Path(name) for name in (source, config, settings.model) if name and not is_address(name))
+    read = [Path(name) for name in (source, config) if name and not is_address(name)]
+    inputs = Inputs([*read, *settings.weights])
     for path in filter(None, [*files, settings.stats]):
         inputs.protect(path)
     if settings.stats:
