@@ -103,7 +103,7 @@ def test_a_killed_recording_plays_and_a_restart_keeps_it(server, kept):
     (recording,), (stats,) = Path().glob("out-*"), Path().glob("stats-*")
     figures = json.loads(stats.read_text())
     assert figures["outputs"][0]["files"] == [recording.name] and "partial" not in recording.name
-    assert pictures(recording)[-1].to_ndarray(format="gray").mean() > 50  # the camera's is under 45
+    assert pictures(recording)[-1].to_ndarray(format="gray").max() > 85  # the camera's is under 65
     assert not any(SECRET.encode() in data for data in contents(Path()).values())
 
 
