@@ -25,14 +25,15 @@ class Engine:
         self._profiler: Profiler = self._load(Profiler, settings.restorer)
         card = self._relighter.card
         mode = settings.mode or card.mode
-        self._is_native, is_accelerated = mode == "native", settings.accelerate and device.startswith("cuda")
+        self.is_native = mode == "native"
+        self._is_accelerated = settings.accelerate and device.startswith("cuda")
         self._on_device = None
-        if self._is_native or device != "cpu":
+        if self.is_native or device != "cpu":
             from streamer.enhancement.backends.tensors import OnDevice
 
-            native = self._relighter.path if self._is_native else None
-            self._on_device = self._load(OnDevice, device, self._profiler.path, native, is_accelerated)
-        how = f"{mode}, accelerated" if is_accelerated else mode
+            native = self._relighter.path if self.is_native else None
+            self._on_device = self._load(OnDevice, device, self._profiler.path, native, self._is_accelerated)
+        how = f"{mode}, accelerated" if self._is_accelerated else mode
         self.description = f"{card.architecture.name}, {how}, on {describe_device(device)}"
 
     def sibling(self, settings: PictureSettings) -> "Engine":
@@ -41,7 +42,7 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, so that a live feed's first dark frame does not wait for it."""
-        if self._settings.accelerate:  # compiling for any other size would leave the feed with slower kernels
+        if self._is_accelerated:  # compiling for any other size would leave the feed with slower kernels
             return
         luma, chroma = np.full((64, 64), 30, np.uint8), np.full((32, 32), 128, np.uint8)
         feed = self.open_feed()
@@ -51,7 +52,7 @@ class Engine:
     def open_feed(self, is_alone: bool = False) -> Feed:
         """A feed that `is_alone` has no codecs to leave cores to."""
         planner = Planner(self._relighter, self._profiler, self._settings)
-        return Feed(planner, self._backend(is_alone), self._settings.controls, self._is_native)
+        return Feed(planner, self._backend(is_alone), self._settings.controls, self.is_native)
 
     def _backend(self, is_alone: bool) -> Backend:
         if self._on_device:

@@ -65,7 +65,7 @@ class Overlap:
     def enhance_each(self, outputs: Outputs) -> Outcomes:
         waiting = deque(_File(source, output, weight(source)) for source, output in outputs.items())
         self._all_bytes += sum(file.size for file in waiting)
-        is_native = "native" in self._worker.engine.description  # which takes all the cores, and much memory
+        is_native = self._worker.engine.is_native  # which takes all the cores, and much memory
         most = 1 if is_native else min(usable_cores() + 1, MOST_FILES)
         room = MEMORY_PER_CORE * max(usable_cores(), 2)
         in_hand: dict[Future[Summary | str], _File] = {}

@@ -28,6 +28,7 @@ class StandInEngine:
     """Spares tests of the file side the network. It adds LIFT to luma at strength 1, one frame late."""
 
     description = "a stand-in"
+    is_native = False
     network_size = (96, 54)
     network_runs = 1
 
