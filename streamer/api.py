@@ -12,9 +12,10 @@ from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.display import Display, Progress
 from streamer.jobs.files import finished_download, local_input, run_files
 from streamer.jobs.frames import TimedFrame, file_frames, live_frames
-from streamer.jobs.live.ends import is_live
+from streamer.jobs.live.endpoints import is_live
 from streamer.jobs.summary import FolderSummary, LiveSummary, Summary
 from streamer.media.address import is_address
+from streamer.media.frame import check_channels
 from streamer.settings import (
     CameraSettings,
     NetworkSettings,
@@ -66,8 +67,7 @@ def frames(
     A file gives every frame. A live source gives its newest, and reconnects if it drops.
     `settings` are the command line's options for the picture, its shape and the source.
     """
-    if channels not in ("rgb", "bgr"):
-        raise UsageError(f"channels should be 'rgb' or 'bgr', not {channels!r}")
+    check_channels(channels)
     if isinstance(source, int):
         source, settings = None, settings | {"camera": source}
     if idle := sorted(settings.keys() & Settings.model_fields.keys() - FOR_FRAMES):

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamer.enhancement.engine import Engine
 from streamer.errors import UsageError
-from streamer.media.frame import Colour, Frame, RgbFrame
+from streamer.media.frame import Colour, Frame, RgbFrame, check_channels
 from streamer.media.processor import process_frames
 from streamer.settings import Controls, PictureSettings, Settings
 
@@ -32,8 +32,7 @@ class Enhancer:
     _given_time: Seconds
 
     def __init__(self, *, channels: Literal["rgb", "bgr"] = "rgb", **settings: Any) -> None:
-        if channels not in ("rgb", "bgr"):
-            raise UsageError(f"channels should be 'rgb' or 'bgr', not {channels!r}")
+        check_channels(channels)
         picture = PictureSettings.load(**settings)
         self._engine, self._controls, self._is_bgr = Engine(picture), picture.controls, channels == "bgr"
         self.reset()

@@ -34,7 +34,7 @@ def line(row: Row, results: Results) -> str:
     of = "" if result.fps else "the time of "
     notes = [f"{_figure(ratio)}x {of}{name}" for name, ratio in ratios(row, results).items()]
     notes += [f"{decibels:.1f} dB from {name}" for name, decibels in result.agreement_db.items()]
-    notes += [f"{result.card_peak_mb:.0f} MB on the card"] if result.card_peak_mb else []
+    notes += [f"{result.card_peak_mb:.0f} MB on the GPU"] if result.card_peak_mb else []
     speed = _figure(result.fps) if result.fps else f"{result.seconds:.2f} s"
     delays = "/".join(map(_figure, result.delay_ms.values()))
     figures = speed, result.frames or "", delays, f"{result.peak_mb:.0f}"

@@ -23,7 +23,7 @@ def export(settings: Settings, output: Path, is_whole: bool) -> str:
     """Writes the file only if ONNX Runtime agrees with streamer. Returns a line that says how closely."""
     if output.suffix.lower() != ".onnx":
         raise UsageError(f"{output} should end in .onnx, as in `streamer export out.onnx --model fcanet`")
-    Inputs([Path(settings.model), Path(settings.restorer)]).protect(output)
+    Inputs(settings.weights).protect(output)
     check_output(output, settings.overwrite)
     if find_spec("onnxscript") is None:
         raise UsageError("export needs onnxscript: in the clone, run pip install '.[export]'")

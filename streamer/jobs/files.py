@@ -117,13 +117,13 @@ def _run(
         worker = Worker(resuming, inputs)
         if settings.ray is None:
             summary = folder.enhance(
-                Overlap(worker, source, progress).enhance_each, worker.recipe, settings.overwrite
+                Overlap(worker, source, progress).enhance_each, worker.recorded, settings.overwrite
             )
         else:
             from streamer.jobs.cluster.scheduler import Cluster  # Ray is an extra
 
             with closing(Cluster(resuming, source, destination, read, progress)) as cluster:
-                summary = folder.enhance(cluster.enhance_each, worker.recipe, settings.overwrite)
+                summary = folder.enhance(cluster.enhance_each, worker.recorded, settings.overwrite)
     else:
         summary = Worker(settings, inputs).enhance(
             source, destination, partial(progress, address or source), address

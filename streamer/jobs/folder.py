@@ -11,13 +11,14 @@ from pathlib import Path
 import av
 
 from streamer.errors import UsageError, explain
-from streamer.jobs.provenance import Recipe, Record, Relation, digest
+from streamer.jobs.provenance import Record, RecordedSettings, Relation, digest
 from streamer.jobs.summary import FolderSummary
 from streamer.jobs.worker import Outcomes, Outputs
 from streamer.media.formats import is_any_picture, is_picture
 from streamer.media.libav import open_header
 from streamer.sinks.containers import CONTAINERS, FILE_CONTAINERS, suffix_of
 from streamer.sinks.partial import is_partial
+from streamer.system.files import PARTIAL
 from streamer.system.folders import walk
 from streamer.system.pipes import is_pipe
 from streamer.text import first_few
@@ -57,7 +58,7 @@ class Folder:
             raise UsageError(f"{source} holds no videos or pictures")
 
     def enhance(
-        self, enhance_each: Callable[[Outputs], Outcomes], recipe: Recipe, overwrite: bool
+        self, enhance_each: Callable[[Outputs], Outcomes], recorded: RecordedSettings, overwrite: bool
     ) -> FolderSummary:
         """`enhance_each` may do the files that it is given in any order, or all at once."""
         started, summary = time.perf_counter(), self._summary
@@ -67,7 +68,7 @@ class Folder:
             for source, output in outputs.items():
                 if self._is_taken(source, owners):
                     self._fail(source, f"its output {output} would be the same file as another's")
-                elif overwrite or not os.path.lexists(output) or self._is_stale(source, output, recipe):
+                elif overwrite or not os.path.lexists(output) or self._is_stale(source, output, recorded):
                     left[source] = output
             if left:
                 with closing(enhance_each(left)) as outcomes:
@@ -82,12 +83,12 @@ class Folder:
         summary.seconds = time.perf_counter() - started
         return summary
 
-    def _is_stale(self, source: Path, output: Path, recipe: Recipe) -> bool:
+    def _is_stale(self, source: Path, output: Path, recorded: RecordedSettings) -> bool:
         """Whether an output that exists is to be made again. If not, the summary is told why."""
         record, advice = Record(output), "move it, give another output folder, or add --overwrite"
         try:
             if earlier := record.read():
-                relation = recipe.applied_to(source).relation_to(earlier)
+                relation = recorded.applied_to(source).relation_to(earlier)
                 if relation is Relation.SAME:
                     self._summary.already_done.append(str(source))
                 elif relation is Relation.FOREIGN:
@@ -106,7 +107,7 @@ class Folder:
         rounds: dict[int, Outputs] = defaultdict(dict)
         namesakes: Counter[str] = Counter()
         for source, output in self.outputs.items():
-            name = str(output).casefold().replace(".partial", "")
+            name = str(output).casefold().replace(PARTIAL, "")
             rounds[namesakes[name]][source] = output
             namesakes[name] += 1
         return list(rounds.values())

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.errors import UsageError
-from streamer.jobs.live.ends import source_for
+from streamer.jobs.live.endpoints import source_for
 from streamer.jobs.pipeline import Channel, PipelineStats, run_pipeline
 from streamer.jobs.video import opened
 from streamer.jobs.worker import load_engine

@@ -60,14 +60,14 @@ class Provenance:
         return Relation.STALE if has_grown else Relation.REPLACED
 
 
-class Recipe:
-    """A job's settings and weights, as they are recorded."""
+class RecordedSettings:
+    """Those of a job's settings that shape its results, with its weights' hashes."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     @cached_property
-    def _recorded(self) -> dict[str, Any]:
+    def _values(self) -> dict[str, Any]:
         """Only settings that are in use count, so that a new option leaves stored records valid."""
         in_use = self._settings.model_dump(mode="json", exclude=LEAVE_NO_TRACE, exclude_defaults=True)
         return in_use | {
@@ -83,7 +83,7 @@ class Recipe:
             status.st_mtime_ns,
             digest(source),
             _head(source, status.st_size),
-            {key: value for key, value in self._recorded.items() if key not in unused},
+            {key: value for key, value in self._values.items() if key not in unused},
         )
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("streamer")
 
+Report = Callable[[int, float | None], None]  # takes the frames so far, and the share that is done
+
 
 @dataclass(frozen=True)
 class Task:
@@ -23,7 +25,7 @@ class Task:
     name: str  # of the source, in messages
     settings: Settings
     load_engine: Callable[[], "Engine"]  # called late, so that bad input is refused without waiting for it
-    report: Callable[[int, float | None], None]  # takes the frames so far and the share that is done
+    report: Report
     provenance: Provenance | None = None  # a pipe has none
     is_in_folder: bool = False
 

@@ -1,6 +1,6 @@
 """Gives each input to the job that suits it, with one network between them."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +9,9 @@ import av
 
 from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.picture import enhance_picture, enhance_still
-from streamer.jobs.provenance import Recipe
+from streamer.jobs.provenance import RecordedSettings
 from streamer.jobs.summary import Summary
-from streamer.jobs.task import Task
+from streamer.jobs.task import Report, Task
 from streamer.jobs.video import enhance_video
 from streamer.media.formats import is_any_picture, is_picture
 from streamer.settings import PictureSettings, Settings
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 Outputs = dict[Path, Path]  # by input
 # Each input with its summary, or why it failed, or None if it turned out to be finished.
 Outcomes = Generator[tuple[Path, Summary | str | None], None, None]
-Report = Callable[[int, float | None], None]  # takes the frames so far, and the share that is done
 
 
 def load_engine(settings: PictureSettings) -> "Engine":
@@ -45,7 +44,7 @@ class Worker:
     """Several threads may use one."""
 
     def __init__(self, settings: Settings, inputs: Inputs) -> None:
-        self._settings, self._inputs, self.recipe = settings, inputs, Recipe(settings)
+        self._settings, self._inputs, self.recorded = settings, inputs, RecordedSettings(settings)
 
     @cached_property
     def engine(self) -> "Engine":
@@ -82,18 +81,12 @@ class Worker:
         if is_pipe(source) or is_pipe(destination):
             self._settings.refuse(("resume",), "needs files, and a pipe cannot go back")
         name = address or ("standard input" if source == STDIN else str(source))
-        provenance = None if is_pipe(source) else self.recipe.applied_to(source, address)
+        provenance = None if is_pipe(source) else self.recorded.applied_to(source, address)
         task = Task(
             source, destination, name, self._settings, lambda: self.engine, report, provenance, is_in_folder
         )
-        job = (
-            enhance_picture
-            if is_picture(source)
-            else enhance_still
-            if is_picture(destination)
-            else enhance_video
-        )
+        for_video = enhance_still if is_picture(destination) else enhance_video
         report(0, None)
-        summary = job(task)
+        summary = enhance_picture(task) if is_picture(source) else for_video(task)
         report(summary.frames - summary.resumed_frames, 1.0)
         return summary

@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from streamer.errors import UsageError
+
 # Codes of ITU-T H.273, which FFmpeg uses too.
 BT709, UNSPECIFIED, BT601, BT2020 = 1, 2, 6, 9
 RED_AND_BLUE_WEIGHTS = {BT709: (0.2126, 0.0722), 7: (0.212, 0.087), BT2020: (0.2627, 0.0593)}
@@ -136,6 +138,11 @@ class RgbFrame(Frame):
     def values_at(self, rows: np.ndarray, columns: np.ndarray, planes: int = 3) -> np.ndarray:
         codes = self.pixels.reshape(-1, 3).take((rows[:, None] * self.width + columns).ravel(), axis=0)
         return (self.to_ycbcr[:planes] @ codes.T.astype(np.float32)).reshape(planes, len(rows), -1)
+
+
+def check_channels(order: object) -> None:
+    if order not in ("rgb", "bgr"):
+        raise UsageError(f"channels should be 'rgb' or 'bgr', not {order!r}")
 
 
 def steps_between(luma: Sequence[int], chroma: Sequence[int]) -> tuple[int, int]:

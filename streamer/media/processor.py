@@ -1,7 +1,6 @@
 """What turns frames into frames, and the ways through one that need no threads."""
 
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from typing import Protocol
 
 import numpy as np
@@ -25,7 +24,7 @@ def process_frames(processor: Processor, frames: Iterable[Frame]) -> Iterator[Fr
     yield from processor.drain()
 
 
-def process_picture(processor: Processor, rgb: np.ndarray, time: Fraction = Fraction(0)) -> np.ndarray:
+def process_picture(processor: Processor, rgb: np.ndarray) -> np.ndarray:
     """Of a uint8 or uint16 array of shape (H, W, 3). If nothing needs to change, the result may be `rgb`."""
-    (result,) = process_frames(processor, [RgbFrame.of(rgb, time)])
+    (result,) = process_frames(processor, [RgbFrame.of(rgb)])
     return result.arrays[0]

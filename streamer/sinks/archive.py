@@ -15,16 +15,13 @@ from typing import NamedTuple
 
 from streamer.errors import explain
 from streamer.settings.live import Retention
+from streamer.system.files import PARTIAL
 
 log = logging.getLogger("streamer")
 
 HEAD_BYTES = 16 * 1024  # every container has its tags within these
 ABANDONED_SECONDS = 3600  # a partial file that has not grown for this long was left by a killed job
 _CODE = re.compile("%[YymdjFHMS]")
-
-
-def partial_name(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}.partial")
 
 
 class _File(NamedTuple):
@@ -73,7 +70,7 @@ class Archive:
             for file in files:
                 if total <= self._retention.bytes and now - file.changed <= self._retention.seconds:
                     break
-                may_grow = file.path.stem.endswith(".partial") and now - file.changed < ABANDONED_SECONDS
+                may_grow = file.path.stem.endswith(PARTIAL) and now - file.changed < ABANDONED_SECONDS
                 if not (may_grow or file.path == in_use):
                     total -= file.size  # even if it stays: newer ones are not to go in its place
                     self._delete(file.path)
@@ -100,7 +97,7 @@ class Archive:
         return [file for file, is_ours in self._is_ours.items() if is_ours]
 
     def _has_mark(self, path: Path) -> bool:
-        mark = self.mark(path.with_stem(path.stem.removesuffix(".partial")))
+        mark = self.mark(path.with_stem(path.stem.removesuffix(PARTIAL)))
         with path.open("rb") as file:
             return mark.encode() in file.read(HEAD_BYTES)
 

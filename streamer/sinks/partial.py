@@ -22,7 +22,7 @@ from streamer.errors import StreamerError, UsageError
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url
 from streamer.sinks.video import VideoWriter
-from streamer.system.files import completed, create
+from streamer.system.files import PARTIAL, completed, create, partial_name
 
 CLEAR_GAP = Fraction(3, 1000)  # frames this far apart cannot be confused, even with times rounded to 1 ms
 
@@ -45,7 +45,7 @@ class PartialFile:
     def __init__(self, destination: Path, source: Path | None = None) -> None:
         self._destination, self._source = destination, source
         self._token = secrets.token_hex(8)  # tells this job from any other; on FAT, an inode would not
-        self.path = destination.with_name(f"{destination.stem}.partial{destination.suffix}")
+        self.path = partial_name(destination)
         self._earlier = destination.with_name(f".{self.path.name}.old")  # what a resumed job is copying
         self._copy = destination.with_name(f".{self.path.name}.new")  # the finished file with its subtitles
         self._record = _record_of(self.path)
@@ -167,7 +167,7 @@ def _record_of(partial: Path) -> Path:
 
 
 def is_partial(path: Path) -> bool:
-    return path.stem.endswith(".partial") and _record_of(path).exists()
+    return path.stem.endswith(PARTIAL) and _record_of(path).exists()
 
 
 class Continuation:

@@ -17,11 +17,11 @@ from streamer.errors import StreamerError, explain
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.libav import file_url
 from streamer.settings import Settings
-from streamer.sinks.archive import Archive, partial_name
+from streamer.sinks.archive import Archive
 from streamer.sinks.codecs import check_encoding
 from streamer.sinks.containers import container_for
 from streamer.sinks.live import LiveSink, LiveWriter
-from streamer.system.files import check_output, dated_names, first_free, publish
+from streamer.system.files import check_output, dated_names, first_free, partial_name, publish
 
 log = logging.getLogger("streamer")
 

@@ -15,7 +15,7 @@ _LISTENING = threading.Lock()  # FFmpeg has one level of logging for all threads
 
 
 @dataclass(frozen=True)
-class Backend:
+class Driver:
     format: str
     url: str  # with a place for the device's path
     variants: tuple[Options, ...]  # to try, the likeliest to reach full rate first
@@ -23,22 +23,22 @@ class Backend:
 
 
 # Uncompressed HD often does not fit through USB at full rate. DirectShow finds the compressed mode itself.
-V4L2 = Backend(
+V4L2 = Driver(
     "v4l2", "{path}", ({"input_format": "mjpeg"}, {}), "add your user to the group `video`, and log in again"
 )
-AVFOUNDATION = Backend(
+AVFOUNDATION = Driver(
     "avfoundation",
     "{path}:none",
     ({"pixel_format": "nv12"},),
     "allow your terminal in System Settings > Privacy & Security > Camera",
 )
-DSHOW = Backend(
+DSHOW = Driver(
     "dshow",
     "video={path}",
     ({"rtbufsize": "32M"},),
     "allow desktop apps in Settings > Privacy & security > Camera",
 )
-BACKEND = {"darwin": AVFOUNDATION, "win32": DSHOW}.get(sys.platform, V4L2)
+DRIVER = {"darwin": AVFOUNDATION, "win32": DSHOW}.get(sys.platform, V4L2)
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Device:
     name: str
 
 
-def list_cameras(backend: Backend) -> list[Device]:
+def list_cameras(driver: Driver) -> list[Device]:
     found = [
         device
-        for device in _devices(backend)
+        for device in _devices(driver)
         if "audio" not in device.media_types or "video" in device.media_types
         if not device.description.startswith("Capture screen")
     ]
@@ -69,10 +69,10 @@ def avfoundation_modes(url: str) -> list[tuple[int, int, float]]:
     return [(int(width), int(height), float(rate)) for width, height, rate in listed]
 
 
-def _devices(backend: Backend) -> list[DeviceInfo]:
+def _devices(driver: Driver) -> list[DeviceInfo]:
     with _LISTENING, suppress(av.FFmpegError):
-        return enumerate_input_devices(backend.format)
-    if backend is not DSHOW:
+        return enumerate_input_devices(driver.format)
+    if driver is not DSHOW:
         return []
     # Without a microphone the whole list fails, but the cameras are still logged.
     said = _said_by(DSHOW, "dummy", {"list_devices": "true"})
@@ -80,14 +80,14 @@ def _devices(backend: Backend) -> list[DeviceInfo]:
     return [DeviceInfo(path, name, False, kinds.split(", ")) for name, kinds, path in listed]
 
 
-def _said_by(backend: Backend, url: str, options: Options) -> str:
+def _said_by(driver: Driver, url: str, options: Options) -> str:
     """What FFmpeg logs as it opens a device."""
     with _LISTENING, av.logging.Capture() as lines:
         level = av.logging.get_level()
         av.logging.set_level(av.logging.INFO)
         try:
             with suppress(av.FFmpegError):
-                av.open(url, "r", backend.format, container_options=options).close()
+                av.open(url, "r", driver.format, container_options=options).close()
         finally:
             av.logging.set_level(level)
     return "".join(message for _, _, message in lines)

@@ -13,7 +13,7 @@ from streamer.media.libav import next_packet
 from streamer.settings import Settings
 from streamer.sources.camera_drivers import (
     AVFOUNDATION,
-    BACKEND,
+    DRIVER,
     V4L2,
     Device,
     Options,
@@ -39,7 +39,7 @@ class Camera:
         self._find()
 
     def open(self) -> InputContainer:
-        self._url = BACKEND.url.format(path=self._find())
+        self._url = DRIVER.url.format(path=self._find())
         if self._mode is not None:
             return self._open_in(self._mode)
         container, self._mode = self._open_best()
@@ -66,25 +66,25 @@ class Camera:
         if isinstance(error, av.ExitError):
             return Unavailable(f"{self.name} sends no picture: plug it in again, or try a smaller --size")
         if isinstance(error, PermissionError):
-            return Rejected(f"{self.name} is forbidden: {BACKEND.permission}")
+            return Rejected(f"{self.name} is forbidden: {DRIVER.permission}")
         # macOS and Windows have one error for everything.
-        advice = f"close any program that is using it, or {BACKEND.permission}"
+        advice = f"close any program that is using it, or {DRIVER.permission}"
         return Unavailable(f"{self.name} does not start ({error.strerror}): {advice}")
 
     def _missing(self) -> Unavailable:
         return Unavailable(f"{self.name} is not there: plug it in, or see `streamer cameras`")
 
     def _find(self) -> str:
-        if BACKEND is V4L2:  # not from the list, which leaves out those that we may not open
+        if DRIVER is V4L2:  # not from the list, which leaves out those that we may not open
             path = f"/dev/video{self._wanted}" if self._wanted.isdecimal() else self._wanted
             if Path(path).is_char_device():
                 return path
-        devices, known = list_cameras(BACKEND), self._device
+        devices, known = list_cameras(DRIVER), self._device
         if known is None:
             found = [each for each in devices if self._wanted in (str(each.number), each.path, each.name)]
         else:  # numbers shift as cameras come and go, and on macOS they are the only path there is
             found = [each for each in devices if (each.path, each.name) == (known.path, known.name)]
-            found += [each for each in devices if BACKEND is AVFOUNDATION and each.name == known.name]
+            found += [each for each in devices if DRIVER is AVFOUNDATION and each.name == known.name]
         if not found:
             raise self._missing()
         self._device = found[0]
@@ -92,7 +92,7 @@ class Camera:
 
     def _modes(self, size: tuple[int, int] | None, fps: float | None) -> list[Options]:
         """Linux grants the nearest mode. The others refuse any that they lack, so the defaults give way."""
-        if BACKEND is AVFOUNDATION and (offered := avfoundation_modes(self._url)):
+        if DRIVER is AVFOUNDATION and (offered := avfoundation_modes(self._url)):
             width, height, rate = min(offered, key=lambda mode: _distance(mode, size, fps))
             return [{"video_size": f"{width}x{height}", "framerate": str(rate)}]
         sized = {"video_size": "{}x{}".format(*size or USUAL_SIZE)}
@@ -111,7 +111,7 @@ class Camera:
     def _open_fastest(self, modes: list[Options]) -> tuple[InputContainer, Options]:
         """The first mode that reaches the rate, or else the one that comes nearest."""
         slow: list[tuple[float, Options]] = []
-        for mode in (mode | variant for mode in modes for variant in BACKEND.variants):
+        for mode in (mode | variant for mode in modes for variant in DRIVER.variants):
             try:
                 container = self._open_in(mode)
             except av.FFmpegError as error:
@@ -131,10 +131,10 @@ class Camera:
         options = mode | {"fpsprobesize": "0", "fflags": f"+{Flags.non_block.value}"}  # it has no name there
         # Plain `options` also reach the decoder, which would take the size we asked for as the one granted.
         container = av.open(
-            self._url, "r", BACKEND.format, container_options=options, timeout=(OPEN_SECONDS, None)
+            self._url, "r", DRIVER.format, container_options=options, timeout=(OPEN_SECONDS, None)
         )
         decoder = container.streams.video[0].codec_context
-        if BACKEND is V4L2 and decoder.name == "rawvideo":  # untagged, and at any size not BT.709
+        if DRIVER is V4L2 and decoder.name == "rawvideo":  # untagged, and at any size not BT.709
             decoder.colorspace = BT601
         return container
 

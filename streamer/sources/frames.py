@@ -34,12 +34,12 @@ def is_rgb(picture: av.VideoFrame) -> bool:
     return picture.format.is_rgb or picture.format.has_palette
 
 
-def is_hdr(picture: av.VideoFrame) -> bool:
+def _is_hdr(picture: av.VideoFrame) -> bool:
     return picture.color_trc in (PQ, HLG)
 
 
 def is_matrix_assumed(picture: av.VideoFrame) -> bool:
-    return not (picture.colorspace in _MATRICES or is_rgb(picture) or is_hdr(picture))
+    return not (picture.colorspace in _MATRICES or is_rgb(picture) or _is_hdr(picture))
 
 
 def orientation_of(picture: av.VideoFrame) -> Orientation:
@@ -81,7 +81,7 @@ class FrameMaker:
         source_bits = 8 if picture.format.has_palette else min(picture.format.components[0].bits, 16)
         if picture.format.name not in _USABLE:
             picture = self._planar(picture, source_bits)
-        untagged = BT2020 if is_hdr(picture) else assumed_matrix(picture.width, picture.height)
+        untagged = BT2020 if _is_hdr(picture) else assumed_matrix(picture.width, picture.height)
         colour = Colour(
             matrix=picture.colorspace if picture.colorspace in _MATRICES else untagged,
             full_range=picture.color_range == ColorRange.JPEG or picture.format.name.startswith("yuvj"),
@@ -92,7 +92,7 @@ class FrameMaker:
         frame = Frame(
             view_planes(picture), colour, decoded.time, decoded.duration, source_bits, decoded.pixel_aspect
         )
-        if is_hdr(picture) and not self._keeps_hdr:
+        if _is_hdr(picture) and not self._keeps_hdr:
             from streamer.sources.hdr import tone_mapped  # Numba is slow to import
 
             return tone_mapped(frame)

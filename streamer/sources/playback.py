@@ -20,13 +20,11 @@ from streamer.sources.live import LiveSource
 from streamer.sources.live_clock import SLACK, TICK, in_ticks
 from streamer.sources.shaper import Shaper
 from streamer.sources.video import VideoFile
-from streamer.system.files import check_input
 
 
 class Playback(LiveSource):
     def __init__(self, path: Path, settings: Settings, stop: threading.Event) -> None:
         super().__init__(str(path), settings, Retries(str(path), waits=False), stop)
-        check_input(path)
         if path.is_dir() or is_any_picture(path):
             raise UsageError(f"only a video can be played, and {path} is none: give it an OUTPUT instead")
         self._path, self._loops, (self._start, _) = path, settings.loop, settings.part

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from streamer.errors import UsageError
 
+PARTIAL = ".partial"  # ends the stem of a video that is still being written
+
 
 class Inputs:
     """The files a job reads, recognised under any name or link."""
@@ -51,6 +53,10 @@ def check_stats(stats: Path, written: Iterable[Path], overwrite: bool) -> None:
     check_output(stats, overwrite)
     if str(stats.resolve()).casefold() in {str(path.resolve()).casefold() for path in written}:
         raise UsageError(f"{stats} is needed for an output: give the figures another name")
+
+
+def partial_name(path: Path) -> Path:
+    return path.with_stem(path.stem + PARTIAL)
 
 
 def dated_names(path: Path) -> Iterator[Path]:

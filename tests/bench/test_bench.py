@@ -150,7 +150,7 @@ def test_an_untrained_network_does_something_for_agreement_to_be_about(tmp_path,
     assert enhancing.agreement(trial).agreement_db["the plain way"] < agreed
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA card")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 def test_the_cuda_rows():
     _, rows = bench("--rows", "enhance", "plain-way", "pinned-copies", "--device", "cuda")
     assert set(rows["enhance", "guided", True]["ratios"]) == {"plain way", "pinned copies"}

@@ -1,4 +1,4 @@
-"""The CUDA lane's ordering: on stand-in streams everywhere, and on a real card where there is one."""
+"""The CUDA lane's ordering: on stand-in streams everywhere, and on a real GPU where there is one."""
 
 import itertools
 import weakref
@@ -21,7 +21,7 @@ from tests.support import lazy_cuda
 from tests.support.footage import enhanced, largest_difference, padded, scene, through, video_of
 from tests.support.torch_feed import torch_feed
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA card")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no NVIDIA GPU")
 
 
 @pytest.fixture(params=["stand-in", pytest.param("cuda", marks=needs_cuda)])
@@ -70,7 +70,7 @@ def test_several_frames_are_in_flight(device):
 
 
 @needs_cuda
-def test_what_is_on_the_card_is_held_until_the_download_and_no_longer():
+def test_what_is_on_the_gpu_is_held_until_the_download_and_no_longer():
     def work(planes):
         results = halve(planes)
         watched.extend(map(weakref.ref, [*planes, *results]))
@@ -126,7 +126,7 @@ def open_feed(device, **settings):
 def assert_matches_the_cpu(feed, frames, device, **settings):
     expected, results = enhanced(frames, **settings), through(feed, frames)
     assert [result.time for result in results] == [frame.time for frame in frames]
-    # Recent cards convolve with 10-bit mantissas, which can tip a second code.
+    # Recent GPUs convolve with 10-bit mantissas, which can tip a second code.
     assert largest_difference(results, expected) <= (2 if device.type == "cuda" else 1)
 
 
@@ -181,7 +181,7 @@ def test_no_tensor_is_left_on_the_host(model, mode):
     assert [(plane.shape, plane.dtype) for plane in planes] == [(p.shape, torch.uint8) for p in frame.planes]
 
 
-def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
+def test_auto_takes_a_gpu_unless_torch_has_no_kernels_for_it(monkeypatch):
     def refuse(size, device):
         raise RuntimeError("no kernel image is available")
 
@@ -200,7 +200,7 @@ def test_auto_takes_a_card_unless_torch_has_no_kernels_for_it(monkeypatch):
 @needs_cuda
 @pytest.mark.parametrize("accelerate", [False, True])
 @pytest.mark.parametrize("mode", ["guided", "native"])
-def test_a_files_frames_go_through_the_card(accelerate, mode):
+def test_a_files_frames_go_through_the_gpu(accelerate, mode):
     engine = Engine(PictureSettings(accelerate=accelerate, mode=mode))
     assert "cuda" in engine.description
     assert ("accelerated" in engine.description) == accelerate

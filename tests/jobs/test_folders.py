@@ -11,7 +11,7 @@ from PIL import Image
 from streamer import StreamerError, enhance
 from streamer.cli import main
 from streamer.jobs.folder import Folder
-from streamer.jobs.provenance import Recipe
+from streamer.jobs.provenance import RecordedSettings
 from streamer.settings import Settings
 from tests.support import ROOT
 from tests.support.clips import contents, numbers, quadrants, results, write_clip
@@ -90,7 +90,7 @@ def test_files_whose_names_could_clash_are_never_handed_out_together():
         rounds.append([source.name for source in outputs])
         yield from ()
 
-    Folder(Path("in"), Path("out")).enhance(enhance_each, Recipe(Settings()), overwrite=False)
+    Folder(Path("in"), Path("out")).enhance(enhance_each, RecordedSettings(Settings()), overwrite=False)
     assert "b.mp4" in rounds[0] and rounds[-1] == ["a.partial.mp4"]
     assert all(sum(name != "b.mp4" for name in names) == 1 for names in rounds)
 

@@ -75,7 +75,7 @@ class Driver:
 
     def becomes(self, backend):
         for module in (cameras, camera_drivers):
-            self._monkeypatch.setattr(module, "BACKEND", backend)
+            self._monkeypatch.setattr(module, "DRIVER", backend)
         if backend is not V4L2:
             self.modes = [(*SIZE, 30)]
 

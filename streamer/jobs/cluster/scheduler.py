@@ -18,6 +18,7 @@ from streamer.jobs.display import Progress
 from streamer.jobs.overlap import weight
 from streamer.jobs.summary import Summary
 from streamer.jobs.worker import Outcomes, Outputs
+from streamer.models.card import find_weights, read_card
 from streamer.settings import Settings
 from streamer.sinks.partial import PartialFile
 from streamer.text import counted
@@ -107,9 +108,7 @@ class Cluster:
                 ray.kill(slot.actor)
 
     def _start(self, outputs: Outputs) -> None:
-        from streamer.models.storage import load_weights  # a bad model is refused before Ray starts
-
-        card = load_weights(self._settings.model)[1]
+        card = read_card(find_weights(self._settings.model), is_restorer=False)  # refused before Ray starts
         self._stack.enter_context(connected(self._address))
         count, share = places(
             [node["Resources"] for node in ray.nodes() if node["Alive"]],

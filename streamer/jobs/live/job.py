@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from streamer.errors import UsageError
 from streamer.jobs.live.broadcast import Broadcast
-from streamer.jobs.live.ends import check_outputs, is_saved, sink_for, source_for
+from streamer.jobs.live.endpoints import check_outputs, is_saved, sink_for, source_for
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.output import LiveOutput
 from streamer.jobs.live.throttle import Peers, Throttle

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamer.errors import StreamerError, UsageError, explain
-from streamer.jobs.live.ends import place_of
+from streamer.jobs.live.endpoints import place_of
 from streamer.jobs.live.feeds_file import FeedRequest, read_feeds
 from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob
 from streamer.jobs.live.monitor import FeedMonitor

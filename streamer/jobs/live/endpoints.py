@@ -6,11 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import UsageError
-from streamer.jobs.files import local_path
+from streamer.jobs.files import local_input, local_path
 from streamer.media.address import FORM, Address, is_address
 from streamer.media.retries import Retries
 from streamer.settings import FileSettings, Settings
-from streamer.sinks.archive import partial_name
 from streamer.sinks.containers import CONTAINERS
 from streamer.sinks.live import LiveSink
 from streamer.sinks.pipe import Pipe
@@ -22,7 +21,7 @@ from streamer.sources.network import NetworkFeed
 from streamer.sources.piped import Piped
 from streamer.sources.playback import Playback
 from streamer.sources.receiver import Origin, Receiver
-from streamer.system.files import Inputs, check_stats
+from streamer.system.files import Inputs, check_stats, partial_name
 from streamer.system.pipes import STDIN, STDOUT, is_pipe
 from streamer.text import looks_like_address
 
@@ -50,14 +49,12 @@ def source_for(source: Name | None, settings: Settings, stop: threading.Event, i
         raise UsageError("give an INPUT, or --camera (see `streamer --help`)")
     elif is_address(source):
         origin = NetworkFeed(Address.parse(str(source)), settings)
-    elif looks_like_address(source) and not Path(source).exists():
-        raise UsageError(f"the input is no file, and {FORM}")
     elif pipe := pipe_named(source, STDIN):
         settings.refuse([*for_files, "loop"], "is not for a pipe that is played")
         return Piped(pipe, settings, stop)
     else:
         settings.refuse(for_files - {"start"}, "is not for a file that is played")
-        return Playback(Path(source), settings, stop)
+        return Playback(local_input(source), settings, stop)
     settings.refuse([*for_files, "loop"], "is for files, and the input is live")
     return Receiver(origin, settings, Retries(origin.name, settings.wait, insists), stop)
 
