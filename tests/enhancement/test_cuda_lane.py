@@ -13,6 +13,7 @@ import torch
 
 from streamer import StreamerError, UsageError
 from streamer.enhancement.backends.lanes import FRAMES_IN_FLIGHT, BlockingLane, CudaLane
+from streamer.enhancement.backends.replay import MOST_GRAPHS, Replayed
 from streamer.enhancement.engine import Engine
 from streamer.media.frame import Colour
 from streamer.models import devices
@@ -215,3 +216,31 @@ def test_feeds_on_several_threads_do_not_disturb_each_other():
     with ThreadPoolExecutor(4) as pool:
         for results in pool.map(lambda _: through(engine.open_feed(), frames), range(8)):
             assert largest_difference(results, alone) <= 1
+
+
+@needs_cuda
+def test_a_replayed_function_stops_running_and_keeps_its_results_apart():
+    def function(values, factor):
+        calls.append(factor)
+        return [values * factor]
+
+    calls, replayed = [], Replayed(function, torch.device("cuda"))
+    cases = [(size, factor, value) for size in (3, 5) for factor in (2, 7) for value in range(9)]
+    results = [replayed(torch.full((size,), value).cuda(), factor) for size, factor, value in cases]
+    assert [each.tolist() for (each,) in results] == [
+        size * [factor * value] for size, factor, value in cases
+    ]
+    assert len(calls) == 4 * 3
+
+
+@needs_cuda
+def test_feeds_that_begin_together_at_many_sizes_match_the_cpu():
+    engine, sizes = Engine(PictureSettings(device="cuda")), [(64 + 8 * n, 48) for n in range(MOST_GRAPHS + 4)]
+
+    def check(size):
+        frames = video_of([scene(size=size) * (0.1 + step / 999) for step in range(12)], noise=1)
+        return frames, through(engine.open_feed(), frames)
+
+    with ThreadPoolExecutor(len(sizes)) as pool:
+        for frames, results in pool.map(check, sizes):
+            assert largest_difference(results, enhanced(frames)) <= 2

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from streamer.enhancement.backends.lanes import BlockingLane, CudaLane, uploaded
 from streamer.enhancement.backends.native import NativeRelighter
+from streamer.enhancement.backends.replay import Replayed
 from streamer.enhancement.controls import adjusted
 from streamer.enhancement.planner import Plan
 from streamer.errors import StreamerError
@@ -37,6 +38,8 @@ class OnDevice:
         if self.native:
             self.native[0].to(device)
         self.render = _compiled(_render) if is_accelerated else _render
+        if self.device.type == "cuda":
+            self.render = Replayed(self.render, self.device)
 
 
 class TorchBackend:
