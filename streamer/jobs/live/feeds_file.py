@@ -72,7 +72,8 @@ def read_feeds(path: Path) -> list[FeedRequest]:
         settings = settings.model_copy(update={"also": (*(entry.outputs or ()), *settings.also)})
         if all(map(is_address, settings.also)):  # a default for recordings does not bind a feed with none
             settings = settings.model_copy(update=dict.fromkeys({"segment", "keep"} - own.keys()))
-        read_files = [path, *settings.weights, *filter(None, [defaults.config, entry.config])]
+        read_files: list[str | Path] = [path, *settings.weights]
+        read_files += filter(None, [defaults.config, entry.config])
         read_files += [source] if source and not is_address(source) else []
         requests.append(FeedRequest(name, place, source, settings, read_files))
     return requests
