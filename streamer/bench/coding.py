@@ -1,4 +1,4 @@
-"""The rows that decode or encode. All but the pipeline's run without torch."""
+"""The rows that decode or encode."""
 
 import re
 import sys

@@ -23,9 +23,9 @@ FUNCTIONS = {
     "start-up": "coding:start_up",
     "import torch": "coding:import_torch",
     "enhance": "enhancing:enhance",
-    "plain way": "enhancing:plain_way",
-    "pinned copies": "enhancing:pinned_copies",
-    "agreement": "enhancing:agreement",
+    "plain way": "baselines:plain_way",
+    "pinned copies": "baselines:pinned_copies",
+    "agreement": "baselines:agreement",
 }
 
 

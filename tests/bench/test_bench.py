@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from streamer.bench import enhancing
+from streamer.bench import baselines, enhancing
 from streamer.bench.footage import make_loop
 from streamer.bench.rows import Result, Row, Trial
 from streamer.bench.timing import Finished, Stopwatch, measure, watch
@@ -58,6 +58,7 @@ def test_every_row_is_measured_and_compared(capsys):
     plain, alone = rows["plain way", None, True], rows["enhance", "guided", True]
     assert min(dark["gain"], plain["gain"], alone["gain"]) > 2 and lit["gain"] == 1
     assert dark["delay_ms"]["p50"] > 0
+    assert alone["peak_mb"] < plain["peak_mb"]  # as a job does, it goes without torch
     assert alone["ratios"] == {"plain way": alone["fps"] / plain["fps"]}
     assert lit["ratios"]["transcode"] == lit["fps"] / rows["transcode", None, False]["fps"]
     assert list(rows["start-up", "guided", True]["ratios"]) == ["import torch"]
@@ -139,15 +140,15 @@ def test_the_footage_is_dark_noisy_and_never_repeats_a_frame():
 
 
 def test_an_untrained_network_does_something_for_agreement_to_be_about(tmp_path, monkeypatch):
-    monkeypatch.setattr(enhancing, "AGREEMENT_SIZE", (96, 64))
+    monkeypatch.setattr(baselines, "AGREEMENT_SIZE", (96, 64))
     row = Row("enhance", (96, 64), model="dadnet", mode="native", is_paper_size=True)
     trial = Trial(row, Settings(device="cpu"), 0.01, tmp_path)
     frame = make_loop(row.size, is_dark=True)[0]
-    (lit,) = enhancing.PlainWay(enhancing.settings_for(trial)).submit(frame)
+    (lit,) = baselines.PlainWay(enhancing.settings_for(trial)).submit(frame)
     assert np.abs(lit.planes[0].astype(int) - frame.planes[0]).mean() > 1
-    agreed = enhancing.agreement(trial).agreement_db["the plain way"]
-    monkeypatch.setattr(enhancing.PlainWay, "submit", lambda self, frame: [frame])
-    assert enhancing.agreement(trial).agreement_db["the plain way"] < agreed
+    agreed = baselines.agreement(trial).agreement_db["the plain way"]
+    monkeypatch.setattr(baselines.PlainWay, "submit", lambda self, frame: [frame])
+    assert baselines.agreement(trial).agreement_db["the plain way"] < agreed
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
