@@ -155,6 +155,7 @@ def png_header(width, height):
     ("size", "message"),
     [((12000, 8500), "damaged"), ((12000, 11000), "limit of 120"), ((90000, 90000), "limit of 120")],
 )
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # pytest resets our own filter
 def test_the_size_limit_is_checked_from_the_header(size, message, here):
     Path("in.png").write_bytes(png_header(*size))
     with pytest.raises(StreamerError, match=message):

@@ -181,7 +181,7 @@ def test_web_shows_one_feed_with_no_display_and_lets_go_of_its_port(server, kept
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_the_command_enhances_and_records_and_ends_when_told(server, kept):
-    lit = {"source": server.url("in"), "outputs": "lit.mp4", "stats": "lit.json"}
+    lit = {"source": server.url("in"), "outputs": "lit.mp4", "stats": "lit.json", "exposure": 2}
     plain = {"source": server.url("in"), "outputs": "plain.mp4", "strength": 0}
     command = kept(Command("serve", feeds_file(lit=lit, plain=plain, gone=server.url("gone")), "--port", "0"))
     client = Client(
@@ -193,9 +193,9 @@ def test_the_command_enhances_and_records_and_ends_when_told(server, kept):
     with av.open(f"{client.url}/feeds/lit.mjpeg", options=AT_ONCE, timeout=PATIENCE):
         assert command.interrupt(signal.SIGTERM) == 0
     levels = [
-        np.median([frame.to_ndarray(format="gray").mean() for frame in pictures(name)[-10:]])
+        np.median([frame.to_ndarray(format="gray").max() for frame in pictures(name)[-10:]])
         for name in ("lit.mp4", "plain.mp4")
     ]
-    assert levels[0] > 50 > levels[1] and json.loads(Path("lit.json").read_text())["frames"] >= 20
+    assert levels[0] > 85 > levels[1] and json.loads(Path("lit.json").read_text())["frames"] >= 20
     log = command.log.read_text()
     assert "recorded lit.mp4" in log and "Traceback" not in log and SECRET not in log

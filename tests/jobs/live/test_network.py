@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 import traceback
 from fractions import Fraction
 from pathlib import Path
@@ -13,11 +14,13 @@ import pytest
 
 import streamer
 from streamer.cli import main
+from streamer.jobs.live.broadcast import REPEAT_SECONDS
 from streamer.media.address import Address
 from streamer.media.formats import LiveFormat, VideoFormat
 from streamer.media.frame import Colour
 from streamer.settings import EncodingSettings
 from streamer.sinks.publishing import Publisher
+from streamer.sources.live_clock import SLACK
 from tests.support.clips import StandInEngine, pictures, times
 from tests.support.paced_camera import FPS, is_flash
 from tests.support.rig import (
@@ -99,6 +102,7 @@ def test_the_picture_returns_after_a_fault_at_the_source(server, kept, fault, mo
     server.kill() if fault == "server killed" else server.freeze()
     eventually(lambda: not job.now.is_up)
     assert np.diff(arrivals).max() < READ_SECONDS  # no stale frame came with the timeout
+    time.sleep(SLACK + 3 * REPEAT_SECONDS)  # a shorter outage gets no notice
     server.start() if fault == "server killed" else server.thaw()
     camera.kill()
     camera.start()
