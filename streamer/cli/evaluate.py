@@ -18,7 +18,7 @@ Scores results, against references if there are any.
   streamer evaluate low/ high/ --mode bare            the network alone
   streamer evaluate dark.mp4 truth.mp4 --denoise 1.5  a setting, on a clip
 """
-# Of the product: a bare network has none.
+# Of a job: a bare network has none.
 CONTROLS = [
     name
     for name in PictureSettings.model_fields
@@ -70,7 +70,7 @@ def run(options: argparse.Namespace) -> bool:
     models = [Settings.parse({"model": name}).model for name in named] or [settings.model]
 
     from streamer.jobs.evaluation.job import Request, evaluate  # PyAV takes a moment to load
-    from streamer.jobs.evaluation.methods import AsGiven, BareNetwork, Product
+    from streamer.jobs.evaluation.methods import AsGiven, BareNetwork, Enhanced
 
     request = Request(
         source=options.source,
@@ -83,7 +83,7 @@ def run(options: argparse.Namespace) -> bool:
         csv=options.csv,
         sheet=options.sheet,
     )
-    method = BareNetwork if is_bare else Product if enhances else AsGiven
+    method = BareNetwork if is_bare else Enhanced if enhances else AsGiven
     with notes_shown(settings.quiet):
         evaluate(request, settings, method, Terminal(settings.quiet))
     return True

@@ -28,7 +28,7 @@ class AsGiven:
         return (self.picture(frame_as_rgb(frame)) for frame in frames)
 
 
-class Product(AsGiven):
+class Enhanced(AsGiven):
     """All that a job does short of encoding: noise removal and smoothing too."""
 
     enhances = True
