@@ -6,9 +6,9 @@ data:
 views:
   - {size: [96, 64], batch: 8}
 pool: 6000
-steps: 8000
+steps: 10000
 learning_rate: 0.004
 keep: last
 held_out: 0.1
-validate_every: 4000
+validate_every: 5000
 validation_pictures: 96

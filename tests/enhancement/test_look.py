@@ -150,11 +150,12 @@ def test_a_deep_gradient_is_lifted_without_bands():
     assert np.abs(np.diff(lit)).max() < 2
 
 
-def test_a_single_picture_is_denoised_unless_that_is_turned_off():
-    def grain(denoise):
-        return np.diff(lit_luma(scene(size=(320, 240)) / 8, noise=2, denoise=denoise), 2).std()
+def test_a_single_picture_is_denoised_as_much_as_is_asked():
+    def grain(picture, denoise):
+        return np.diff(lit_luma(picture / 8, noise=2, denoise=denoise), 2).std()
 
-    assert grain(2) < grain(1) < grain(0) / 3
+    assert grain(scene(size=(320, 240)), 1) < grain(scene(size=(320, 240)), 0) / 3
+    assert grain(photograph(), 2) < grain(photograph(), 1) < grain(photograph(), 0.5)
 
 
 def test_a_well_lit_but_grainy_video_is_cleaned_and_keeps_its_exposure():

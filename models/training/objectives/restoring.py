@@ -49,16 +49,18 @@ class Restoring(Objective):
     ) -> Tensor:
         results, profiles = self._restore(luma, chroma)
         loss = GRAIN * (F.l1_loss(profiles[0].grain, grain) + F.l1_loss(profiles[1].grain, grain))
-        # Errors count as they will show once relit. A steady shift is the tone's business.
+        # Errors count as they will show once relit.
         gain = _gain(clean_luma[:, 0])
         # The eye follows what moves.
         motion = F.avg_pool2d((clean_luma[:, -1] - clean_luma[:, -2]).abs(), 4)
         motion = F.interpolate(motion / (motion.mean(dim=(2, 3), keepdim=True) + CODE / 4), scale_factor=4)
         attention = (1 + motion.clamp(max=4)).sqrt()
-        for index, (result, weight) in enumerate(zip(results, SCORED.values(), strict=True)):
+        for index, (result, (frame, weight)) in enumerate(zip(results, SCORED.items(), strict=True)):
             slope = attention * gain / (1 + (gain - 1) * clean_luma[:, index])
-            luma_error = (slope * _centred(result[0] - clean_luma[:, index])).square()
-            chroma_error = (F.avg_pool2d(slope, 2) * _centred(result[1] - clean_chroma[:, index])).square()
+            luma_error = (slope * _error(result[0], luma[:, frame], clean_luma[:, index])).square()
+            chroma_error = (
+                F.avg_pool2d(slope, 2) * _error(result[1], chroma[:, frame], clean_chroma[:, index])
+            ).square()
             error = luma_error.mean(dim=(1, 2, 3)) + CHROMA_ERROR * chroma_error.mean(dim=(1, 2, 3))
             loss = loss + weight * (error + UNSEEN**2).log().mean()
         return loss
@@ -94,5 +96,6 @@ def _gain(luma: Tensor) -> Tensor:
     return (WELL_LIT / (luma.mean(dim=(1, 2, 3), keepdim=True) + 0.01)).clamp(min=1)
 
 
-def _centred(errors: Tensor) -> Tensor:
-    return errors - errors.mean(dim=(2, 3), keepdim=True)
+def _error(result: Tensor, given: Tensor, clean: Tensor) -> Tensor:
+    """A shift of the whole input, as when noise is clipped at black, is the tone's business."""
+    return result - clean - (given - clean).mean(dim=(2, 3), keepdim=True)

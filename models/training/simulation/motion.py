@@ -75,11 +75,25 @@ def filmed(pictures: list[np.ndarray], rng: Generator) -> Clip:
     return Clip(stored(list(noisy), rng), [ycbcr_planes(each) for each in undamaged], grain)
 
 
+def _patterned(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Perhaps with a weave or a fence over part of it. Those are rare in photographs, and resemble noise."""
+    if rng.random() < 0.7:
+        return picture
+    rows, columns = np.ogrid[: picture.shape[0], : picture.shape[1]]
+    pattern = np.ones(picture.shape[:2])
+    for _ in range(rng.integers(1, 3)):
+        angle = rng.integers(2) * np.pi / 2 + rng.normal(0, log_uniform(rng, 0.01, 1))
+        phase = np.pi * (rows * np.cos(angle) + columns * np.sin(angle)) / log_uniform(rng, 2.5, 16)
+        pattern *= 1 - log_uniform(rng, 0.1, 0.7) * np.abs(np.cos(phase)) ** log_uniform(rng, 2, 40)
+    share = (4 * smooth_field(picture.shape, rng)).clip(0, 1)
+    return picture * (1 + share * (pattern - 1)).astype(np.float32)[..., None]
+
+
 def _moving(
     photo: np.ndarray, size: tuple[int, int], zoom: float, speed: float, rng: Generator
 ) -> list[np.ndarray]:
     room = 3 * size[0] // 2, 3 * size[1] // 2
-    return _warped(resized(photo[window(photo, room, zoom, rng)], room), size, speed, rng)
+    return _warped(_patterned(resized(photo[window(photo, room, zoom, rng)], room), rng), size, speed, rng)
 
 
 def _warped(layer: np.ndarray, size: tuple[int, int], speed: float, rng: Generator) -> list[np.ndarray]:
