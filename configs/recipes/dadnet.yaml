@@ -7,7 +7,7 @@ data:
   - {high: photos, exposure: 0.45, headroom: 5, share: 0.76}
 views:
   - {size: [192, 128], batch: 32, least_crop: 0.55}
-loss: {l1: 1, ssim: 0.15, contrast: 0.4, colour: 0.7, subject: 0.5, evenness: 0.05, false_colour: 40}
+loss: {l1: 1, ssim: 0.15, contrast: 0.3, colour: 0.8, subject: 0.4, evenness: 0.05, false_colour: 20}
 pool: 40000
 steps: 8000
 learning_rate: 0.001

@@ -30,7 +30,11 @@ class Relighting(Objective):
         """A thumbnail; points of the frame, of its undamaged twin and of the target; and the need."""
         still = _still(example, view, rng)
         frame = passed_on(still.frame, rng)
-        points = [_points(each) for each in (decoded(frame), still.undamaged, still.target)]
+        dark, undamaged, target = (_halfway(each) for each in (decoded(frame), still.undamaged, still.target))
+        # The restorer will smooth chroma's noise widely. Left in, it would teach the tone to drop colour.
+        dark[..., 1:] = undamaged[..., 1:] + cv2.blur((dark - undamaged)[..., 1:], (5, 5))
+        # Means would not do: a curve does not do to a mean what it does to the pixels in it.
+        points = [each[::2, ::2].transpose(2, 0, 1) for each in (dark, undamaged, target)]
         return tuple(each.astype(np.float16) for each in (thumbnail(frame), *points, np.array([still.need])))
 
     def forward(
@@ -72,16 +76,14 @@ def _still(example: Example, view: View, rng: Generator) -> Still:
     if rng.random() < 0.75:
         return Still(RgbFrame.of(low), dark, target, need=1)
     frame = stored([dark], rng)[0]
-    return Still(frame, dark, affordable(target, dark, damage_of(decoded(frame) - dark)), need=1)
+    return Still(frame, dark, affordable(target, dark, damage_of(frame, decoded(frame) - dark)), need=1)
 
 
-def _points(picture: np.ndarray) -> np.ndarray:
-    """YCbCr at one place in each of a thumbnail's pixels, about as clean as the restorer will leave it.
-
-    Their means would not do: a curve does not do to a mean what it does to the pixels in it.
-    """
-    small = cv2.resize(picture, (2 * SHAPE[1], 2 * SHAPE[0]), interpolation=cv2.INTER_AREA)[::2, ::2]
-    return (small @ Colour().from_rgb.T).transpose(2, 0, 1)
+def _halfway(picture: np.ndarray) -> np.ndarray:
+    """YCbCr at twice a thumbnail's size, where luma is about as clean as the restorer will leave it."""
+    return (
+        cv2.resize(picture, (2 * SHAPE[1], 2 * SHAPE[0]), interpolation=cv2.INTER_AREA) @ Colour().from_rgb.T
+    )
 
 
 def _picture(points: Tensor) -> Picture:

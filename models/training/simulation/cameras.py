@@ -63,14 +63,14 @@ class Camera:
             black = log_uniform(rng, 1, 10) / 255 * rng.lognormal(rng.uniform(0, 1) * PURPLE, 0.12)
         elif kind < 0.3:  # limited range taken for full range, or flare
             black += rng.uniform(10, 20) / 255
-        elif kind < 0.45:
+        elif kind < 0.4:
             black -= rng.uniform(0, 0.2) * level
-        shot, optics = log_uniform(rng, 2e-6, 4e-4), _optics(rng)
+        shot, optics = log_uniform(rng, 3e-6, 5e-4), _optics(rng)
         return cls(
             cast=(1, 1, 1) if is_grey else tuple(cast / (cast @ LUMA)),
             shot=shot,
             read=shot * log_uniform(rng, 1e-4, 4e-3),
-            toe=log_uniform(rng, 1e-4, 1e-2) if rng.random() < 0.6 else rng.uniform(1e-3, 3e-3),
+            toe=log_uniform(rng, 1e-4, 1e-2) if rng.random() < 0.45 else rng.uniform(2e-3, 3e-3),
             contrast=rng.uniform(1, 1.25) if level > 0.06 and rng.random() < 0.4 else 1,
             saturation=0 if is_grey else rng.uniform(0.6, 1.2) if rng.random() < 0.35 else 1,
             black=tuple(np.full(3, black.mean()) if is_grey else black),

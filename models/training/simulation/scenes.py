@@ -45,7 +45,7 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     # Through a root, shadows count for more than a sky does.
     mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, 0.03, 0.95))
     if mean > exposure:
-        return picture * np.float32((exposure / mean) ** 0.25)
+        return picture * np.float32((exposure / mean) ** 0.15)
     level = mean * (exposure / mean) ** 0.8
     return lift(picture, level * (1 - mean) / (mean * (1 - level)))
 
@@ -53,17 +53,17 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
 def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
     """The scene of `picture` in poor light. See `_in_range` for `headroom`."""
     lit, kind = linear(picture), rng.random()
-    light = _in_range(lit, rng.uniform(0, headroom) * (rng.random() < 0.45))
-    if kind < 0.35:  # a lit subject in a dark room
+    light = _in_range(lit, rng.uniform(0, headroom) * (rng.random() < 0.35))
+    if kind < 0.3:  # a lit subject in a dark room
         shadows = _shadows(picture, rng, rng.uniform(0, 5))
         shading = shadows * np.float32(rng.uniform(1, 11))
         stops = np.float32(rng.triangular(-0.3, 0, 7.5)) + shading
         # The target keeps some of the shading, or night would look like a flat, overcast day.
         shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
-        kept = np.maximum.reduce([0.3 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
+        kept = np.maximum.reduce([0.2 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
         light = light * np.exp2(-stops)[..., None]
         lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light)
-    elif kind < 0.47:
+    elif kind < 0.4:
         light, lit = _backlit(picture, light, lit, rng)
     else:
         light = light * np.float32(2 ** -rng.uniform(1, 8.3))
