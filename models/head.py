@@ -51,13 +51,14 @@ class Head(nn.Module):
         black_tint = tint_share * (looks_black * chroma).sum(dim=2).clamp(-8 * CODE, 8 * CODE)
         grey = (looks_grey * (dark * (1 - dark)).flatten(2)).sum(dim=2) + NEARLY_BLACK
         cast = cast_share * (((looks_grey * chroma).sum(dim=2) - black_tint) / grey).clamp(-0.5, 0.5)
-        gain = fit_gain(dark, lit_luma)
+        # Never none of the local gain, or training could not find it again.
+        gain, locality = fit_gain(dark, lit_luma), 0.15 + 0.85 * locality.sigmoid()
         tone = Tone(
             black,
             black_tint,
             cast,
             coring=3 * CODE * (coring - 2).sigmoid(),
-            gain=gain.mean(dim=1, keepdim=True).lerp(gain, (2 * locality).sigmoid()) + 1.5 * exposure.tanh(),
+            gain=gain.mean(dim=1, keepdim=True).lerp(gain, locality) + 1.5 * exposure.tanh(),
             curve=(2 * curve.tanh()).softmax(dim=1).cumsum(dim=1)[:, :-1] - diagonal(curve),
             saturation=saturation.tanh(),
         )

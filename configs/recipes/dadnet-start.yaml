@@ -6,10 +6,10 @@ data:
   - {high: lol/our485/high, exposure: 0.45, headroom: 2, share: 0.04}
   - {high: photos, exposure: 0.45, headroom: 5, share: 0.76}
 views:
-  - {size: [192, 128], batch: 32, least_crop: 0.55}
-loss: {l1: 1, ssim: 0.15, contrast: 0.3, colour: 0.8, subject: 0.4, evenness: 0.05, false_colour: 20}
-pool: 40000
-steps: 12000
+  - {size: [192, 128], batch: 32, least_crop: 0.5}
+loss: {l1: 1, ssim: 0.2, contrast: 0.3, colour: 0.8, subject: 0.4, evenness: 0.025, false_colour: 30}
+pool: 36000
+steps: 16000
 learning_rate: 0.002
 frozen_batch_norm: true
 held_out: 0.05

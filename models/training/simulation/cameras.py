@@ -55,12 +55,12 @@ class Camera:
     def at_night(cls, rng: Generator, level: float, is_grey: bool) -> Self:
         """`level` is about the mean of what it will record."""
         has_cast = rng.random() < 0.55
-        warmth = rng.normal(0.3, 0.4) if has_cast else rng.normal(0, 0.05)
-        green = rng.normal(0, 0.08 if has_cast else 0.02)
+        warmth = rng.normal(0.4, 0.3) if has_cast else rng.normal(0, 0.05)
+        green = rng.normal(0, 0.06 if has_cast else 0.02)
         cast = np.exp([0.4 * warmth, green, -0.6 * warmth])
         black, kind = np.zeros(3), rng.random()
         if kind < 0.25:  # at high gain; purple, as white balance multiplies red and blue
-            black = log_uniform(rng, 1, 10) / 255 * rng.lognormal(rng.uniform(0, 1) * PURPLE, 0.12)
+            black = log_uniform(rng, 1, 8) / 255 * rng.lognormal(rng.uniform(0.3, 1) * PURPLE, 0.12)
         elif kind < 0.3:  # limited range taken for full range, or flare
             black += rng.uniform(10, 20) / 255
         elif kind < 0.4:

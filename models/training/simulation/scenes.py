@@ -13,7 +13,7 @@ GAMMA = 2.2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
 MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
-BRIGHT_ENOUGH = 0.66  # luma
+BRIGHT_SUBJECT, BRIGHT_SKY = 0.66, 0.8  # the most luma that a target gives them
 MOST_FILL_STOPS = 4  # how much more it may lift the shadows than the lit part
 
 
@@ -38,9 +38,9 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     small = picture[::3, ::3]
     # Highlights and edges tell the light's colour better than the mean does, which a lawn would sway.
     estimates = (small**4).mean(axis=(0, 1)) ** 0.25, np.abs(np.diff(small, axis=1)).mean(axis=(0, 1))
-    cast = sum(np.log((each + 1e-3) / (each @ LUMA + 1e-3)) for each in estimates) / 2
-    # Lamps are warm or cool. Green is mostly the scene's own.
-    cast = 0.9 * np.clip(cast @ WARM, -0.3, 0.3) * WARM
+    red, green, blue = sum(np.log(each + 1e-3) for each in estimates) / 2
+    # Lamps are orange. Green and blue are mostly the scene's own.
+    cast = np.clip(min(2.5 * (red - green), (red - blue) / 1.4), -0.04, 0.3) * WARM
     picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
     # Through a root, shadows count for more than a sky does.
     mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, 0.03, 0.95))
@@ -48,6 +48,12 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
         return picture * np.float32((exposure / mean) ** 0.15)
     level = mean * (exposure / mean) ** 0.8
     return lift(picture, level * (1 - mean) / (mean * (1 - level)))
+
+
+def flattened(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Perhaps with no true black, like much video and few photographs."""
+    floor = np.float32(rng.uniform(0, 0.2) * (rng.random() < 0.3))
+    return floor + picture * (1 - floor * np.float32(rng.uniform(1, 2)))
 
 
 def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
@@ -62,7 +68,7 @@ def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
         shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
         kept = np.maximum.reduce([0.2 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
         light = light * np.exp2(-stops)[..., None]
-        lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light)
+        lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light, BRIGHT_SUBJECT)
     elif kind < 0.4:
         light, lit = _backlit(picture, light, lit, rng)
     else:
@@ -75,7 +81,7 @@ def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
         place = window(picture, picture.shape[1::-1], log_uniform(rng, 0.1, 0.8), rng)
         shown = 1 - (1 - picture[place]) * np.float32(rng.uniform(0.1, 1))
         light[place] = linear(shown * (rng.uniform(0.45, 1) * rng.uniform(0.8, 1, 3)).astype(np.float32))
-        lit[place] = np.maximum(light[place], linear(BRIGHT_ENOUGH * shown))
+        lit[place] = np.maximum(light[place], linear(BRIGHT_SUBJECT * shown))
     if rng.random() < 0.3:
         lamps = _lamps(picture, rng)
         light, lit = light + lamps, 1 - (1 - lit) * (1 - lift(lamps.clip(0, 1), np.sqrt(gain)))
@@ -123,13 +129,13 @@ def _backlit(
     shadows = _shadows(picture, rng, rng.uniform(8, 25))
     stops = np.float32(rng.triangular(-0.7, -0.3, 5)) + shadows * np.float32(rng.uniform(1, 5))
     light = light * np.exp2(-np.minimum(stops, MOST_STOPS))[..., None]
-    return light, _exposed_for(1 - shadows, lit, light)
+    return light, _exposed_for(1 - shadows, lit, light, BRIGHT_SKY)
 
 
-def _exposed_for(part: np.ndarray, lit: np.ndarray, light: np.ndarray) -> np.ndarray:
+def _exposed_for(part: np.ndarray, lit: np.ndarray, light: np.ndarray, enough: float) -> np.ndarray:
     """Holds the lit `part` of a target back from white, where it would lose its contrast."""
     had, wanted = (float(np.average(each @ LUMA, weights=part + 1e-6)) for each in (light, lit))
-    share = min(max(BRIGHT_ENOUGH**GAMMA, had) / wanted, 1)
+    share = min(max(enough**GAMMA, had) / wanted, 1)
     return lit * (1 + np.float32(share - 1) * part[..., None])
 
 

@@ -33,6 +33,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     is_grey = rng.random() < 0.06
     if is_grey:  # an infrared camera
         photo = np.repeat(photo @ rng.dirichlet([4, 3, 1]).astype(np.float32)[:, None], 3, axis=2)
+    photo = scenes.flattened(photo, rng)
     target = scenes.graded(photo, exposure) if exposure else photo
     lossless = 0.08  # the share that is saved with little or no loss
     if kind < 0.085:
