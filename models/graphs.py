@@ -13,7 +13,7 @@ from streamer.models.relighting import packed
 from streamer.models.restorer import Restorer
 from streamer.models.thumbnail import PATCH, PATCHES, SHAPE
 
-EXPORTED = ("dadnet", "restorer")
+EXPORTED = ("dadnet", "fcanet", "restorer")
 
 
 class Deciding(nn.Module):
