@@ -1,4 +1,4 @@
-# The first of the two runs that make `dadnet`, sized for one CPU core. See docs/training.md.
+# The first of the three runs that make `dadnet`, sized for one CPU core. See docs/training.md.
 # Exposure and the head take the longest to learn, and need only the colour branch, at a third of the cost.
 network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32], head: true, without: [iem]}
 data:

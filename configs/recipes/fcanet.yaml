@@ -1,18 +1,17 @@
-# The recipe of the shipped `fcanet` weights, sized for a GPU. See docs/training.md.
-head_from: runs/dadnet-start/last.safetensors
-network: {name: fcanet, width: 8, metering: 1, head: true}
+# The recipe of the shipped `fcanet` weights: a short run that is harder on haze and false colour.
+start_from: runs/fcanet-main/last.safetensors
 data:
-  - {low: lol/our485/low, high: lol/our485/high, share: 0.2}
+  - {low: lol/our485/low, high: lol/our485/high, share: 0.16}
   - {high: lol/our485/high, exposure: 0.45, headroom: 2, share: 0.04}
-  - {high: photos, exposure: 0.45, headroom: 5, share: 0.76}
+  - {high: photos, exposure: 0.45, headroom: 5, share: 0.8}
 views:
-  - {size: [192, 128], batch: 256, least_crop: 0.5}
-loss: {l1: 1, ssim: 0.2, contrast: 0.3, colour: 0.8, subject: 0.4, evenness: 0.025, false_colour: 30}
-pool: 112600
-steps: 7422
-learning_rate: 0.001
+  - {size: [192, 128], batch: 32, least_crop: 0.5}
+loss: {l1: 1, ssim: 0.3, contrast: 0.25, colour: 0.6, subject: 0.4, evenness: 0.02, false_colour: 50}
+pool: 18000
+steps: 2000
+learning_rate: 0.0003
 frozen_batch_norm: true
 held_out: 0.05
 validate_every: 2000
-validation_pictures: 384
+validation_pictures: 128
 keep: last

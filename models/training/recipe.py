@@ -97,7 +97,7 @@ class Loss(Schema):
 
 def _advised_loss(recipe: dict[str, Any]) -> Loss:
     if recipe.get("start_from") or (recipe.get("network") and recipe["network"].head):
-        return Loss(l1=1, contrast=0.3, subject=0.4, colour=0.8, evenness=0.025, false_colour=30)
+        return Loss(l1=1, contrast=0.25, subject=0.4, colour=0.6, evenness=0.02, false_colour=50)
     return Loss(l1=1)
 
 

@@ -22,7 +22,8 @@ SUDDEN = 4  # times the frame before's change. Fades and whip pans build up more
 UNCHANGED, CHANGED = 0.04, 0.12  # the size that a quarter of the cells exceed
 HOLDING = 0.06  # the pace while the rest are unchanged, as when a lamp blinks or someone walks by
 HURRY = 0.18  # a brightening at which the pace doubles, before highlights blow out
-FADE = 0.5  # a change of light each second at which gain rises at half pace. Dusk is slower, an edit faster
+FADE_OUT = 0.5  # the dimming each second at which gain rises at half pace. Dusk is slower, an edit faster
+FADE_IN = 0.15  # the same for a brightening, which needs no help
 FADE_SECONDS = 0.15  # over which that rate is averaged, to outlast repeated frames
 
 
@@ -78,7 +79,7 @@ class Scene:
         change = Change.between(self._adapted, self.brightness)
         pace = HOLDING + (1 - HOLDING) * smoothstep(change.upper_quartile, UNCHANGED, CHANGED)
         if is_gain_rising:  # which would undo a fade to black, and overshoot one from it
-            pace /= 1 + (self._fade_rate / FADE) ** 4
+            pace /= 1 + (self._fade_rate / (FADE_IN if self._fade_rate > 0 else FADE_OUT)) ** 4
         else:
             pace += max(change.mean / HURRY, 0) ** 3
         progress = 2 * pace * self.elapsed / seconds if seconds else math.inf

@@ -54,16 +54,16 @@ class Camera:
     @classmethod
     def at_night(cls, rng: Generator, level: float, is_grey: bool) -> Self:
         """`level` is about the mean of what it will record."""
-        has_cast = rng.random() < 0.55
+        has_cast = rng.random() < 0.6
         warmth = rng.normal(0.4, 0.3) if has_cast else rng.normal(0, 0.05)
         green = rng.normal(0, 0.06 if has_cast else 0.02)
         cast = np.exp([0.4 * warmth, green, -0.6 * warmth])
         black, kind = np.zeros(3), rng.random()
         if kind < 0.25:  # at high gain; purple, as white balance multiplies red and blue
             black = log_uniform(rng, 1, 8) / 255 * rng.lognormal(rng.uniform(0.3, 1) * PURPLE, 0.12)
-        elif kind < 0.3:  # limited range taken for full range, or flare
+        elif kind < 0.33:  # limited range taken for full range, or flare
             black += rng.uniform(10, 20) / 255
-        elif kind < 0.4:
+        elif kind < 0.42:
             black -= rng.uniform(0, 0.2) * level
         shot, optics = log_uniform(rng, 3e-6, 5e-4), _optics(rng)
         return cls(

@@ -52,7 +52,7 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
 
 def flattened(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """Perhaps with no true black, like much video and few photographs."""
-    floor = np.float32(rng.uniform(0, 0.2) * (rng.random() < 0.3))
+    floor = np.float32(rng.uniform(0, 0.14) * (rng.random() < 0.15))
     return floor + picture * (1 - floor * np.float32(rng.uniform(1, 2)))
 
 
@@ -66,7 +66,7 @@ def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
         stops = np.float32(rng.triangular(-0.3, 0, 7.5)) + shading
         # The target keeps some of the shading, or night would look like a flat, overcast day.
         shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
-        kept = np.maximum.reduce([0.2 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
+        kept = np.maximum.reduce([0.25 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
         light = light * np.exp2(-stops)[..., None]
         lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light, BRIGHT_SUBJECT)
     elif kind < 0.4:

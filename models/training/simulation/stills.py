@@ -36,7 +36,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     photo = scenes.flattened(photo, rng)
     target = scenes.graded(photo, exposure) if exposure else photo
     lossless = 0.08  # the share that is saved with little or no loss
-    if kind < 0.085:
+    if kind < 0.095:
         scene, camera = scenes.stars(photo.shape, rng), Camera.in_daylight(rng, is_grainy=rng.random() < 0.3)
     elif kind < 0.24:
         scene, camera = (

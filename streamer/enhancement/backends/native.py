@@ -41,11 +41,17 @@ class NativeRelighter:
         bases, explained = (apply_tone(picture, each, colour) for each in (Tone.unpacked(wanted), own_tone))
         # As with a tone, nothing is added to black, and no colour to grey.
         trust = (luma / NOTHING).clamp(0, 1), (chroma.norm(dim=1, keepdim=True) / NOTHING).clamp(max=1)
-        if not self._sets_own_tone:  # such a network clips lamps, which its tone does not
-            trust = trust[0] * (2 - 2 * bases[0]).clamp(max=1) ** 2, trust[1]
+        rests = [fine - rough for fine, rough in zip(own, explained, strict=True)]
+        if (
+            not self._sets_own_tone
+        ):  # such a network is trusted with detail alone, and not near black or white
+            rests = [
+                each - F.interpolate(shrink_to(each, SHAPE), each.shape[2:], mode="bilinear")
+                for each in rests
+            ]
+            rests[0] *= (4 * bases[0] * (1 - bases[0])) ** 2
         luma, chroma = (
-            base + plan.amount * share * (fine - rough)
-            for base, fine, rough, share in zip(bases, own, explained, trust, strict=True)
+            base + plan.amount * share * rest for base, rest, share in zip(bases, rests, trust, strict=True)
         )
         return luma, chroma
 
