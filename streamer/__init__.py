@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from streamer.api import enhance, frames
     from streamer.enhancer import Enhancer
 
-    __version__: str
-
+__version__ = "0.6.0"
 __all__ = ["Enhancer", "StreamerError", "UsageError", "__version__", "enhance", "frames"]
 
 # Imported on first use: `--help` must not wait for torch, and `Enhancer` must work without PyAV.
@@ -21,8 +20,6 @@ _HOMES = {"Enhancer": "streamer.enhancer", "enhance": "streamer.api", "frames": 
 
 
 def __getattr__(name: str) -> object:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("streamer-lowlight")
     if name not in _HOMES:
         raise AttributeError(f"module 'streamer' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-from importlib.metadata import version
 
+from streamer import __version__
 from streamer.cli.console import Terminal, notes_shown
 from streamer.cli.flags import add_settings, given
 from streamer.cli.parser import COMMANDS
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="a file, whose suffix sets the format; a folder; an address; or - for a pipe",
     )
-    add("--version", action="version", version=f"streamer {version('streamer-lowlight')}")
+    add("--version", action="version", version=f"streamer {__version__}")
     add("--config", metavar="FILE|NAME", help="settings from a YAML file or a preset; flags win")
     add_settings(parser, Settings.model_fields)
 

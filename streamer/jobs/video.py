@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from fractions import Fraction
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import av
 
+from streamer import __version__
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.provenance import Provenance, Relation
@@ -33,7 +33,7 @@ from streamer.system.threads import interruptibly
 log = logging.getLogger("streamer")
 
 WARM_UP = 1  # seconds enhanced and thrown away before a resumed job's seam, to settle brightness and noise
-VERSIONS = f"streamer {version('streamer-lowlight')}, av {av.__version__}"
+VERSIONS = f"streamer {__version__}, av {av.__version__}"
 
 
 @contextmanager

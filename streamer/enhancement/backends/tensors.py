@@ -24,7 +24,7 @@ from streamer.models.restorer import Memory
 from streamer.models.storage import load_restorer, load_weights
 from streamer.models.tone import Tone
 
-BYTES_PER_PIXEL = 160  # the peak on a 4:4:4 frame, with room to spare
+BYTES_PER_PIXEL = 240  # a GPU was seen to reserve 216, with the graphs that it replays
 _COMPILER = threading.Lock()  # it is not made for threads
 
 

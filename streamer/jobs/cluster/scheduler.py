@@ -7,10 +7,10 @@ from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from streamer import __version__
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.cluster.connection import check_address, connected, ray
 from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
@@ -122,7 +122,7 @@ class Cluster:
         self._stack.callback(marker.unlink, missing_ok=True)
         self._spec = JobSpec(
             self._settings,
-            version("streamer-lowlight"),
+            __version__,
             Path.cwd(),
             self._source,
             self._read,

@@ -7,9 +7,9 @@ import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
+from streamer import __version__
 from streamer.errors import StreamerError
 from streamer.jobs.summary import Summary
 from streamer.jobs.worker import Worker
@@ -103,7 +103,7 @@ class ClusterWorker:
 
 
 def _check_machine(spec: JobSpec) -> None:
-    if (here := version("streamer-lowlight")) != spec.version:
+    if (here := __version__) != spec.version:
         raise StreamerError(f"it has streamer {here}, and this machine has {spec.version}")
     is_shared = {
         spec.source: any(stamp(path) == known for path, known in spec.stamps.items()),
