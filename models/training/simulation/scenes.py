@@ -38,7 +38,7 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     small = picture[::3, ::3]
     # Highlights and edges tell the light's colour better than the mean does, which a lawn would sway.
     estimates = (small**4).mean(axis=(0, 1)) ** 0.25, np.abs(np.diff(small, axis=1)).mean(axis=(0, 1))
-    red, green, blue = sum(np.log(each + 1e-3) for each in estimates) / 2
+    red, green, blue = np.log(np.add(estimates, 1e-3)).mean(axis=0)
     # Lamps are orange. Green and blue are mostly the scene's own.
     cast = np.clip(min(2.5 * (red - green), (red - blue) / 1.4), -0.04, 0.3) * WARM
     picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
