@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from streamer.errors import StreamerError, UsageError
+from streamer.version import __version__
 
 if TYPE_CHECKING:
     from streamer.api import enhance, frames
     from streamer.enhancer import Enhancer
 
-__version__ = "0.6.0"
 __all__ = ["Enhancer", "StreamerError", "UsageError", "__version__", "enhance", "frames"]
 
 # Imported on first use: `--help` must not wait for torch, and `Enhancer` must work without PyAV.

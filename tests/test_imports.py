@@ -21,7 +21,7 @@ ORDER = [
     "system",
     "settings",
     "schema",
-    "configs errors text",
+    "configs errors text version",
 ]
 LEVELS = {part: level for level, line in enumerate(ORDER) for part in line.split()}
 

@@ -1,5 +1,6 @@
 """The processes that `torchrun` starts. Without it, a group of one."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -52,4 +53,7 @@ def joined(device: torch.device) -> Iterator[ProcessGroup]:
         if not dist.is_initialized():  # several runs in a row share one group
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
             stack.callback(dist.destroy_process_group)
+            # A finished run's garbage would keep the group's threads alive, and they abort Python's exit.
+            stack.callback(gc.collect)
         yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())
+        dist.barrier()  # so that no process leaves while another reads its last message

@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from streamer import __version__
 from streamer.cli.console import Terminal, notes_shown
 from streamer.cli.flags import add_settings, given
 from streamer.cli.parser import COMMANDS
 from streamer.jobs.summary import FolderSummary, LiveSummary
 from streamer.settings import Settings
 from streamer.text import printable
+from streamer.version import __version__
 
 EXAMPLES = """\
 Makes dark video watchable.

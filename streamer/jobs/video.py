@@ -11,7 +11,6 @@ from typing import Any
 
 import av
 
-from streamer import __version__
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.provenance import Provenance, Relation
@@ -29,6 +28,7 @@ from streamer.sources.shaped import ShapedVideo
 from streamer.sources.video import VideoFile
 from streamer.system.pipes import is_pipe, writing_to
 from streamer.system.threads import interruptibly
+from streamer.version import __version__
 
 log = logging.getLogger("streamer")
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from streamer import __version__
 from streamer.errors import StreamerError, UsageError
 from streamer.jobs.cluster.connection import check_address, connected, ray
 from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
@@ -22,6 +21,7 @@ from streamer.models.card import find_weights, read_card
 from streamer.settings import Settings
 from streamer.sinks.partial import PartialFile
 from streamer.text import counted
+from streamer.version import __version__
 
 log = logging.getLogger("streamer")
 

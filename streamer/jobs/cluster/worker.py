@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamer import __version__
 from streamer.errors import StreamerError
 from streamer.jobs.summary import Summary
 from streamer.jobs.worker import Worker
 from streamer.settings import Settings
 from streamer.system.files import Inputs
+from streamer.version import __version__
 
 
 @dataclass(frozen=True)
