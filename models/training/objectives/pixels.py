@@ -30,9 +30,10 @@ class Pixels(Objective):
         zoom = 1 if view.pixel_for_pixel else most_zoom * rng.uniform(view.least_crop, 1)
         place = window(high, view.size, zoom, rng)
         if example.low:
-            pair = [resized(each[place], view.size) for each in (example.low.pixels(), high)]
+            low = example.low.pixels()
+            pair = [resized(each[place], view.size) for each in (low, high)]
             if view.restored:
-                pair[0] = _restored(pair[0], example.low.pixels())
+                pair[0] = _restored(pair[0], low)
         else:
             # Simulating above the view's size lets shrinking average the noise, as in a real thumbnail.
             scale = 2 if zoom > 2 else 1

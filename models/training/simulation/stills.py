@@ -58,7 +58,8 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     seen = overlaid(noisy)
     frame = RgbFrame.of(to_codes(seen)) if rng.random() < lossless else stored([seen], rng)[0]
     # What a codec keeps of the noise is no error of its own, and nor is what it removes.
-    damage = min(damage_of(frame, (decoded(frame) - each) * (1 - hidden)) for each in (noisy, undamaged))
+    played = decoded(frame)
+    damage = min(damage_of(frame, (played - each) * (1 - hidden)) for each in (noisy, undamaged))
     target = affordable(scene.target, undamaged - max(fmean(camera.black), 0), damage)
     need = _need(undamaged[::4, ::4] @ LUMA, target[::4, ::4] @ LUMA)
     target = undamaged + np.float32(need) * (target - undamaged)

@@ -42,9 +42,8 @@ class NativeRelighter:
         # As with a tone, nothing is added to black, and no colour to grey.
         trust = (luma / NOTHING).clamp(0, 1), (chroma.norm(dim=1, keepdim=True) / NOTHING).clamp(max=1)
         rests = [fine - rough for fine, rough in zip(own, explained, strict=True)]
-        if (
-            not self._sets_own_tone
-        ):  # such a network is trusted with detail alone, and not near black or white
+        if not self._sets_own_tone:
+            # Such a network is trusted with detail alone, and not near black or white.
             rests = [
                 each - F.interpolate(shrink_to(each, SHAPE), each.shape[2:], mode="bilinear")
                 for each in rests
