@@ -21,7 +21,9 @@ def stored(pictures: Sequence[np.ndarray], rng: Generator) -> list[Frame]:
         return _through("mjpeg", "mjpeg", {"qmin": quantiser, "qmax": quantiser}, frames)
     if kind < 0.85:
         quality = {"crf" if len(frames) > 1 else "qp": str(int(rng.triangular(6, 14, 34)))}
-        return _through("libx264", "h264", quality | {"preset": "veryfast"}, frames)
+        # Without this, x264 can encode the same small frames differently from one call to the next.
+        options = {"preset": "veryfast", "x264-params": "cpu-independent=1"}
+        return _through("libx264", "h264", quality | options, frames)
     return frames
 
 
