@@ -85,7 +85,9 @@ def test_hdr_can_stay_hdr(transfer, stand_in):
 
 def test_kept_hdr_that_needs_nothing_is_untouched_and_keeps_its_mastering_display():
     display = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
-    write_ramp("in.mkv", "420", 16, codec="libx265", options={"x265-params": f"log-level=none:{display}"})
+    # With B-frames, x265 takes the decoding time of a clip of under three frames from uninitialised memory.
+    options = {"x265-params": f"log-level=none:bframes=0:{display}"}
+    write_ramp("in.mkv", "420", 16, codec="libx265", options=options)
     assert enhance("in.mkv", "same.mkv", hdr="keep", codec="ffv1").omissions == []
     enhance("in.mkv", "out.mp4", hdr="keep")
     before, same, after = (pictures(name)[0] for name in ("in.mkv", "same.mkv", "out.mp4"))
