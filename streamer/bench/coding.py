@@ -173,7 +173,7 @@ def _files(trial: Trial, frames: int) -> Iterator[tuple[VideoFile, VideoWriter]]
     settings = with_gpu_encoder(trial.settings, MP4, *trial.row.size)
     with (
         closing(_read(trial, frames)) as video,
-        closing(VideoWriter(_output(trial), video.format, video, settings)) as writer,
+        closing(VideoWriter(_output(trial), video.format, video, settings, MP4)) as writer,
     ):
         writer.start()
         yield video, writer

@@ -1,6 +1,6 @@
 """The kinds of video file and stream we write, and what goes into each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from streamer.errors import UsageError
@@ -49,18 +49,13 @@ MP4 = Container(
     needs_file=True,
     options=_FRAGMENTS,
 )
-MOV = Container(
-    "MOV",
-    "mov",
+MOV = replace(
+    MP4,
+    name="MOV",
+    muxer="mov",
     refused_video={"vp8", "vp9", "av1"},
     copied_sound={"aac", "mp3", "ac3", "eac3", "alac"}
     | {f"pcm_{sample}{order}" for sample in ("s16", "s24", "s32", "f32") for order in ("le", "be")},
-    subtitle_encoder="mov_text",
-    copied_subtitles={"mov_text"},
-    keeps_pixel_aspect=True,
-    keeps_gaps=False,
-    needs_file=True,
-    options=_FRAGMENTS,
 )
 MKV = Container(
     "MKV",
@@ -113,14 +108,7 @@ RTSP = Container(
     keeps_orientation=False,
     options={"rtsp_transport": "tcp"},
 )
-RTMP = Container(
-    "RTMP",
-    "flv",
-    preset="ultrafast",
-    video_codecs={"h264", "hevc"},
-    keeps_orientation=False,
-    options={"flvflags": "no_duration_filesize"},
-)
+RTMP = replace(RTSP, name="RTMP", muxer="flv", options={"flvflags": "no_duration_filesize"})
 CONTAINERS = {".mp4": MP4, ".m4v": MP4, ".mov": MOV, ".mkv": MKV, ".webm": WEBM, ".ts": TS}
 FILE_CONTAINERS = CONTAINERS | {".nut": NUT, ".y4m": Y4M}  # these two suit no recording
 

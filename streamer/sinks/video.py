@@ -13,7 +13,7 @@ from streamer.media.formats import SoundFlaws, VideoFormat
 from streamer.media.frame import Frame
 from streamer.media.libav import file_url
 from streamer.settings import Settings
-from streamer.sinks.containers import Container, container_for
+from streamer.sinks.containers import Container
 from streamer.sinks.encoding import VideoEncoder
 from streamer.sinks.muxing import Muxer
 from streamer.sinks.sound import ConvertedSound, add_sound
@@ -48,15 +48,10 @@ class VideoWriter(Muxer):
     """Making one checks the settings and plans the tracks. The target is not touched until `start`."""
 
     def __init__(
-        self,
-        target: Path | int,
-        video: VideoFormat,
-        original: Original,
-        settings: Settings,
-        kind: Container | None = None,
+        self, target: Path | int, video: VideoFormat, original: Original, settings: Settings, kind: Container
     ) -> None:
-        """`target` is a file, or a pipe's descriptor. Without `kind`, the suffix tells the container."""
-        self.kind = kind = kind or container_for(Path(str(target)))
+        """`target` is a file, or a pipe's descriptor."""
+        self.kind = kind
         options = kind.options | {"flush_packets": "1"}
         place = file_url(target) if isinstance(target, Path) else f"pipe:{target}"
         output = av.open(place, "w", kind.muxer, container_options=options)
