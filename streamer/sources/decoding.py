@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import av
 
-from streamer.media.formats import MAX_VIDEO_PIXELS
-from streamer.sources.frames import Decoded
+from streamer.media.formats import MAX_VIDEO_PIXELS, VideoFormat
+from streamer.media.frame import Frame
+from streamer.sources.frames import Decoded, is_matrix_assumed, orientation_of
 from streamer.sources.timeline import LONGEST_STEP_BACK, FrameClock
 
 USUAL_RATE = Fraction(25)
@@ -42,6 +43,20 @@ class Decoder:
         for picture in pictures:
             self.faults += picture.is_corrupt
             yield Decoded(picture, *self._clock.place(picture, self._time_of(picture)), self._pixel_aspect())
+
+    def format_of(self, frame: Frame, picture: av.VideoFrame) -> VideoFormat:
+        """Of a video that begins with `frame`, which was made from `picture`."""
+        return VideoFormat(
+            frame.width,
+            frame.height,
+            frame.colour,
+            self.rate,
+            self.time_base,
+            frame.pixel_aspect,
+            orientation_of(picture),
+            is_matrix_assumed(picture),
+            frame.source_bits,
+        )
 
     def forget(self) -> None:
         """Before a keyframe that does not follow the last packet."""

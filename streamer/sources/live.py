@@ -11,6 +11,7 @@ from streamer.media.formats import SOUND_LAYOUTS, SOUND_RATE, LiveFormat, LiveFr
 from streamer.media.frame import Frame
 from streamer.media.retries import Retries
 from streamer.settings import ShapeSettings
+from streamer.sources.live_clock import TICK
 from streamer.sources.shaper import Shaper
 
 log = logging.getLogger("streamer")
@@ -33,7 +34,7 @@ class LiveSource:
         raise NotImplementedError
 
     def _begin(self, video: VideoFormat, audio: av.AudioStream | None) -> None:
-        self._shaper = Shaper(self._shape, video)
+        self._shaper = Shaper(self._shape, replace(video, time_base=TICK))
         self.format = LiveFormat(self._shaper.format, _channels(audio))
         log.info("%s: %dx%d, %s sound", self.name, video.width, video.height, "with" if audio else "no")
 

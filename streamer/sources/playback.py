@@ -17,7 +17,7 @@ from streamer.media.frame import Frame
 from streamer.media.retries import Retries
 from streamer.settings import Settings
 from streamer.sources.live import LiveSource
-from streamer.sources.live_clock import SLACK, TICK, in_ticks
+from streamer.sources.live_clock import SLACK, in_ticks
 from streamer.sources.shaper import Shaper
 from streamer.sources.video import VideoFile
 
@@ -42,7 +42,7 @@ class Playback(LiveSource):
     def _played(self, file: VideoFile) -> Iterator[LiveFrame | Sound]:
         audio = next((track for track in file.tracks if isinstance(track, av.AudioStream)), None)
         if self._shaper is None:
-            self._begin(replace(file.format, time_base=TICK), audio)
+            self._begin(file.format, audio)
         self._resampler, end = None, None
         ahead: deque[Sound] = deque()  # a file stores sound up to seconds before its picture
         for item in file.read():

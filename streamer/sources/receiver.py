@@ -12,20 +12,13 @@ from av.container import InputContainer
 from av.stream import Discard
 
 from streamer.errors import StreamerError, Unavailable
-from streamer.media.formats import (
-    MAX_VIDEO_PIXELS,
-    LiveFrame,
-    Sound,
-    VideoFormat,
-    check_size,
-)
-from streamer.media.frame import Frame
+from streamer.media.formats import MAX_VIDEO_PIXELS, LiveFrame, Sound, check_size
 from streamer.media.retries import Retries
 from streamer.settings import ShapeSettings
 from streamer.sources.decoding import Decoder
-from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
+from streamer.sources.frames import FrameMaker
 from streamer.sources.live import LiveSource
-from streamer.sources.live_clock import TICK, Backlog, LiveClock, SoundClock, in_ticks
+from streamer.sources.live_clock import Backlog, LiveClock, SoundClock, in_ticks
 
 PICTURE_SECONDS = 20  # the longest that a source may send data without a picture in it
 STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
@@ -133,8 +126,8 @@ class Receiver(LiveSource):
                 if not is_current:
                     continue
                 for frame in maker.push(replace(decoded, time=in_ticks(self._last_time))):
-                    if self._shaper is None:
-                        self._begin(_format_of(frame, decoded, decoder), audio)
+                    if self._shaper is None:  # the format stays 4:2:0, as few players take a webcam's 4:2:2
+                        self._begin(decoder.format_of(frame, picture), audio)
                     yield from self._shown(frame, arrival)
 
     def _packets(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
@@ -153,17 +146,3 @@ class Receiver(LiveSource):
                 asked = time.monotonic()
             elif packet.pts is None:
                 return
-
-
-def _format_of(frame: Frame, decoded: Decoded, decoder: Decoder) -> VideoFormat:
-    return VideoFormat(
-        frame.width,
-        frame.height,
-        frame.colour,
-        decoder.rate,
-        TICK,
-        frame.pixel_aspect,
-        orientation_of(decoded.picture),
-        is_matrix_assumed(decoded.picture),
-        frame.source_bits,  # but not a webcam's 4:2:2, which few players take
-    )

@@ -13,12 +13,12 @@ import av
 
 from streamer.errors import StreamerError
 from streamer.media import timecode
-from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, SoundFlaws, VideoFormat, check_size
+from streamer.media.formats import HEARTBEAT, MAX_VIDEO_PIXELS, SoundFlaws, check_size
 from streamer.media.frame import Frame
 from streamer.sources import probe
 from streamer.sources.decoding import Decoder
 from streamer.sources.demuxing import Demuxer, family, is_broadcast, open_container, skip_ahead
-from streamer.sources.frames import Decoded, FrameMaker, is_matrix_assumed, orientation_of
+from streamer.sources.frames import Decoded, FrameMaker
 from streamer.sources.shaper import cropped
 from streamer.sources.sound_flaws import find_flaws
 from streamer.sources.timeline import NUDGE, shift
@@ -76,18 +76,10 @@ class VideoFile:
         check_size(self.name, picture.width, picture.height, MAX_VIDEO_PIXELS)
         self._stored_size = picture.width, picture.height
         frame = self._without_border(self._maker.convert(first, picture))
-        self.format = VideoFormat(
-            frame.width,
-            frame.height,
-            frame.colour,
-            self._decoder.rate,
-            self._decoder.time_base,
-            frame.pixel_aspect,
-            orientation_of(picture),
-            is_matrix_assumed(picture),
-            frame.source_bits,
-            frame.chroma_steps,
-            probe.mastering_display(picture),
+        self.format = replace(
+            self._decoder.format_of(frame, picture),
+            chroma_steps=frame.chroma_steps,
+            hdr_metadata=probe.mastering_display(picture),
         )
         self.omissions = probe.omissions(container, self.stream, picture)
         self._zero = probe.origin(self.tracks, first.time) + start
