@@ -1,5 +1,7 @@
 """The errors that users are meant to see."""
 
+from importlib.util import find_spec
+
 
 class StreamerError(Exception):
     """A job cannot be done. The message is one line that names the cause."""
@@ -15,6 +17,12 @@ class Unavailable(StreamerError):
 
 class Rejected(Unavailable):
     """A server or the system refuses us, which waiting is unlikely to change."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Refuse a request that needs `module`, which one of pyproject.toml's extras installs."""
+    if find_spec(module) is None:
+        raise UsageError(f"this needs {module}: in the clone, run pip install '.[{extra}]'")
 
 
 def explain(error: BaseException) -> str:

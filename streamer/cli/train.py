@@ -4,13 +4,12 @@ import argparse
 import logging
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING
 
 from streamer.cli.console import notes_shown, status_line
-from streamer.errors import StreamerError, UsageError
+from streamer.errors import StreamerError, UsageError, require_extra
 from streamer.text import printable
 
 if TYPE_CHECKING:
@@ -52,8 +51,8 @@ def run(options: argparse.Namespace) -> bool:
         raise UsageError("--steps should be 1 or more")
     if options.out and len(options.recipes) > 1:
         raise UsageError("--out is one run's folder: leave it out, or give one recipe")
-    if options.tensorboard and find_spec("tensorboard") is None:
-        raise UsageError("--tensorboard needs one more package: pip install '.[tensorboard]' in the clone")
+    if options.tensorboard:
+        require_extra("tensorboard", "tensorboard")
 
     import torch
 

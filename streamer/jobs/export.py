@@ -1,12 +1,11 @@
 """Writing a network, or the whole enhancement of a picture, as one ONNX file for any batch and size."""
 
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from streamer.errors import StreamerError, UsageError
+from streamer.errors import StreamerError, UsageError, require_extra
 from streamer.jobs.worker import load_engine
 from streamer.media.processor import process_picture
 from streamer.models.card import find_weights, read_card
@@ -25,8 +24,7 @@ def export(settings: Settings, output: Path, is_whole: bool) -> str:
         raise UsageError(f"{output} should end in .onnx, as in `streamer export out.onnx --model fcanet`")
     Inputs(settings.weights).protect(output)
     check_output(output, settings.overwrite)
-    if find_spec("onnxscript") is None:
-        raise UsageError("export needs onnxscript: in the clone, run pip install '.[export]'")
+    require_extra("export", "onnxscript")
     card = read_card(find_weights(settings.model), is_restorer=False)
 
     import torch

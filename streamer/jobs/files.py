@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamer.errors import UsageError
+from streamer.errors import UsageError, require_extra
 from streamer.jobs.display import Progress
 from streamer.jobs.folder import Folder
 from streamer.jobs.overlap import Overlap
@@ -120,7 +120,8 @@ def _run(
                 Overlap(worker, source, progress).enhance_each, worker.recorded, settings.overwrite
             )
         else:
-            from streamer.jobs.cluster.scheduler import Cluster  # Ray is an extra
+            require_extra("ray", "ray")
+            from streamer.jobs.cluster.scheduler import Cluster
 
             with closing(Cluster(resuming, source, destination, read, progress)) as cluster:
                 summary = folder.enhance(cluster.enhance_each, worker.recorded, settings.overwrite)

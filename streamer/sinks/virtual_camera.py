@@ -3,10 +3,9 @@
 import logging
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
-from streamer.errors import StreamerError, UsageError
+from streamer.errors import StreamerError, require_extra
 from streamer.media.formats import LiveFormat, LiveFrame, Sound
 from streamer.media.frame import Colour
 from streamer.sinks.fitting import Fitter
@@ -19,8 +18,7 @@ class VirtualCamera(LiveSink):
     name = "the virtual camera"
 
     def __init__(self, device: str | None = None) -> None:
-        if find_spec("pyvirtualcam") is None:
-            raise UsageError("--virtual-camera needs one more package: pip install pyvirtualcam")
+        require_extra("virtual-camera", "pyvirtualcam")
         is_number = device and device.isdecimal() and sys.platform == "linux"
         self._device = f"/dev/video{device}" if is_number else device
         self._camera: Any = None

@@ -32,6 +32,11 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+def path_key(path: Path) -> str:
+    """The same for any two names of one file, which need not exist. A disk may not tell cases apart."""
+    return str(path.resolve()).casefold()
+
+
 def check_input(path: Path) -> None:
     if not (path.is_file() or path.is_dir()):
         raise UsageError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}")
@@ -51,7 +56,7 @@ def check_output(path: Path, overwrite: bool) -> None:
 
 def check_stats(stats: Path, written: Iterable[Path], overwrite: bool) -> None:
     check_output(stats, overwrite)
-    if str(stats.resolve()).casefold() in {str(path.resolve()).casefold() for path in written}:
+    if path_key(stats) in map(path_key, written):
         raise UsageError(f"{stats} is needed for an output: give the figures another name")
 
 

@@ -11,14 +11,10 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from streamer.errors import StreamerError, Unavailable, UsageError, explain
-
-try:
-    import ray
-except ImportError:
-    raise UsageError("--ray needs an extra: in streamer's folder, run pip install '.[ray]'") from None
-
+import ray
 from ray._private import ray_constants
+
+from streamer.errors import StreamerError, Unavailable, UsageError, explain
 
 CONNECT_SECONDS = 10
 OBJECT_STORE_BYTES = 100 * 2**20  # only names and figures pass through it

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ray
+
 from streamer.errors import StreamerError, UsageError
-from streamer.jobs.cluster.connection import check_address, connected, ray
+from streamer.jobs.cluster.connection import check_address, connected
 from streamer.jobs.cluster.worker import ClusterWorker, JobSpec, WorkerStatus, stamp
 from streamer.jobs.display import Progress
 from streamer.jobs.overlap import weight

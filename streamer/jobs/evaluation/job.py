@@ -21,7 +21,7 @@ from streamer.models.evaluation.scorer import Scorer
 from streamer.models.pairing import Pairing, pair_pictures
 from streamer.settings import Settings
 from streamer.sinks.picture import picture_format, write_picture
-from streamer.system.files import Inputs, check_input, check_output, completed, write_json
+from streamer.system.files import Inputs, check_input, check_output, completed, path_key, write_json
 from streamer.text import first_few
 
 log = logging.getLogger("streamer")
@@ -126,7 +126,7 @@ def _check_outputs(request: Request, settings: Settings, pairing: Pairing) -> No
     read += [*request.models, settings.restorer]
     inputs = Inputs([*pairing.files, *(Path(path) for path in read if path)])
     outputs = [path for path in (request.json, request.csv, request.sheet) if path]
-    if len({str(path.resolve()).casefold() for path in outputs}) < len(outputs):
+    if len(set(map(path_key, outputs))) < len(outputs):
         raise UsageError("--json, --csv and --sheet each need a file of their own")
     for path in outputs:
         inputs.protect(path)

@@ -21,7 +21,7 @@ from streamer.sources.network import NetworkFeed
 from streamer.sources.piped import Piped
 from streamer.sources.playback import Playback
 from streamer.sources.receiver import Origin, Receiver
-from streamer.system.files import Inputs, check_stats, partial_name
+from streamer.system.files import Inputs, check_stats, partial_name, path_key
 from streamer.system.pipes import STDIN, STDOUT, is_pipe
 from streamer.text import looks_like_address
 
@@ -80,7 +80,7 @@ def is_saved(output: Name) -> bool:
 
 def place_of(name: Name) -> str:
     """The same for any two ways to name one file or address. It may hold a password."""
-    return Address.parse(str(name)).url if is_address(name) else str(Path(name).resolve()).casefold()
+    return Address.parse(str(name)).url if is_address(name) else path_key(Path(name))
 
 
 def check_outputs(source: Name | None, outputs: list[Name], settings: Settings, config: Name | None) -> None:
