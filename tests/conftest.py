@@ -13,6 +13,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """Walking all that the suite imports stalls every thread for long enough to cost a live job frames."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def stand_in(monkeypatch):
     """Jobs run with this in place of the network. It starts at strength 0."""

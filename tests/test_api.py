@@ -26,6 +26,7 @@ from tests.support.clips import (
     quadrants,
     write_clip,
 )
+from tests.support.rig import eventually
 
 pytestmark = pytest.mark.usefixtures("stand_in", "here")
 
@@ -59,8 +60,8 @@ def test_leaving_the_loop_stops_the_work(stand_in):
     stand_in.on_frame, before = (seen := []).append, threading.active_count()
     for _ in streamer.frames(write_clip("in.mp4", 100)):
         break
-    time.sleep(0.05)  # a thread is counted for a moment after its work has ended
-    assert len(seen) < 20 and threading.active_count() <= before
+    eventually(lambda: threading.active_count() <= before)  # one is counted for a moment after its work
+    assert len(seen) < 20
 
 
 def test_a_program_may_end_with_frames_unread():

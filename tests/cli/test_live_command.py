@@ -6,8 +6,10 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import av
 import psutil
 import pytest
 
@@ -24,7 +26,8 @@ KEYED = f"rtmp://127.0.0.1:9/live/{SECRET}"
 
 
 def has_seconds(path, seconds):
-    return Path(path).exists() and Path(path).stat().st_size > 2000 and times(path)[-1] >= seconds
+    with suppress(av.FFmpegError, IndexError):  # it may not exist yet, or end within its header
+        return times(path)[-1] >= seconds
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,8 @@ def test_a_killed_recording_plays_and_a_restart_keeps_it(server, kept):
     (recording,), (stats,) = Path().glob("out-*"), Path().glob("stats-*")
     figures = json.loads(stats.read_text())
     assert figures["outputs"][0]["files"] == [recording.name] and "partial" not in recording.name
-    assert pictures(recording)[-1].to_ndarray(format="gray").max() > 85  # the camera's is under 65
+    last = pictures(recording)[-3:]  # frame 256 has no bright stripe
+    assert max(frame.to_ndarray(format="gray").max() for frame in last) > 85  # the camera's is under 65
     assert not any(SECRET.encode() in data for data in contents(Path()).values())
 
 

@@ -13,6 +13,7 @@ from Xlib.display import Display
 from Xlib.protocol.event import ClientMessage
 
 import streamer
+from streamer.sinks.window import Window
 from tests.support.clips import LIFT, StandInEngine, write_clip
 from tests.support.rig import SECRET, SIZE, Camera, Job, Process, eventually, program
 
@@ -98,13 +99,14 @@ def played(kept, **settings):
 
 
 def test_the_keys_set_each_control_and_copy_the_command(display, kept, monkeypatch):
-    copied = []
+    copied, pressed, press = [], [], Window._press
+    monkeypatch.setattr(Window, "_press", lambda *arguments: pressed.append(press(*arguments)))
     monkeypatch.setattr("pyperclip.copy", copied.append)
-    job, _ = played(kept, mirror=True, saturation=1.95)
+    played(kept, mirror=True, saturation=1.95)
     for key in "e", "plus", "plus", "v", "plus", "plus", "w", "minus", "a", "c", "r", "c":
         xdotool("key", key)
-        job.gets_more(4)
-    eventually(lambda: len(copied) == 2)
+        eventually(lambda: pressed)  # or the next key could take its place
+        pressed.clear()
     assert copied == [
         "streamer INPUT OUTPUT --exposure 0.5 --saturation 2.0 --warmth -0.1 --white-balance off --mirror",
         "streamer INPUT OUTPUT --saturation 1.95 --mirror",

@@ -250,6 +250,7 @@ def test_an_unplugged_camera_is_waited_for(driver, kept):
     job.gets_more()
     driver.error = errno.ENODEV
     eventually(lambda: len(driver.asked) > 6)
+    job.stays_down()
     driver.error = None
     eventually(lambda: job.now.reconnects == 1)
     job.gets_more()

@@ -19,8 +19,10 @@ import pytest
 import yaml
 
 from streamer.api import web_page
+from streamer.jobs.live.broadcast import REPEAT_SECONDS
 from streamer.jobs.live.job import LiveJob
 from streamer.settings import Settings
+from streamer.sources.live_clock import SLACK
 from tests.support.clips import StandInEngine
 
 PASSWORD = "p@ss!w#rd4711"
@@ -201,6 +203,11 @@ class Job:
     def gets_more(self, count=5):
         target = self.now.frames + count
         return eventually(lambda: self.now.frames >= target)
+
+    def stays_down(self):
+        """For long enough that its outputs get the notice."""
+        down = eventually(lambda: not (now := self.now).is_up and now)
+        eventually(lambda: self.now.seconds > down.seconds + SLACK + 2 * REPEAT_SECONDS)
 
     def ended(self):
         return self._result.result(PATIENCE)

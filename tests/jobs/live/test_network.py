@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import time
 import traceback
 from fractions import Fraction
 from pathlib import Path
@@ -14,13 +13,11 @@ import pytest
 
 import streamer
 from streamer.cli import main
-from streamer.jobs.live.broadcast import REPEAT_SECONDS
 from streamer.media.address import Address
 from streamer.media.formats import LiveFormat, VideoFormat
 from streamer.media.frame import Colour
 from streamer.settings import EncodingSettings
 from streamer.sinks.publishing import Publisher
-from streamer.sources.live_clock import SLACK
 from tests.support.clips import StandInEngine, pictures, times
 from tests.support.paced_camera import FPS, is_flash
 from tests.support.rig import (
@@ -100,9 +97,8 @@ def test_the_picture_returns_after_a_fault_at_the_source(server, kept, fault, mo
     job = kept(Job(server.url("in"), "out.mkv", StandInEngine(on_frame=lambda f: arrivals.append(f.arrival))))
     job.gets_more()
     server.kill() if fault == "server killed" else server.freeze()
-    eventually(lambda: not job.now.is_up)
+    job.stays_down()
     assert np.diff(arrivals).max() < READ_SECONDS  # no stale frame came with the timeout
-    time.sleep(SLACK + 3 * REPEAT_SECONDS)  # a shorter outage gets no notice
     server.start() if fault == "server killed" else server.thaw()
     camera.kill()
     camera.start()
@@ -168,7 +164,8 @@ def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(se
     reading = "-re", "-f", "lavfi", "-i", f"{flash};{beep}"
     kept(Process([program("ffmpeg"), *reading, *sending.split(), "-f", "rtsp", server.url("in")]))
     first = kept(Job(server.url("in"), server.url("out"), also="first.mkv", wait=True))
-    kept(Viewer(server.url("out"))).sees_more(1)  # who joins before the first bundle starts out of step
+    eventually(lambda: first.now.outputs[0].is_up)
+    first.gets_more(3 * FPS // 2)  # who joins in the first second starts out of step
     readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(2)]
     readers[-1].gets_more(3 * FPS)
     for job in (*readers, first):

@@ -8,14 +8,10 @@ import numpy as np
 import pytest
 
 import streamer
-from tests.support.clips import Sound, StandInEngine, number_of, pictures, times, write_clip
+from tests.support.clips import Sound, StandInEngine, numbers, pictures, times, write_clip
 from tests.support.rig import Job
 
 pytestmark = pytest.mark.usefixtures("here", "brisk")
-
-
-def numbers(path):
-    return [number_of(frame.to_ndarray(format="rgb24")) for frame in pictures(path)]
 
 
 def test_a_file_plays_at_its_own_pace_and_then_the_job_ends(kept):
