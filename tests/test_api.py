@@ -1,5 +1,6 @@
 """What Python programs use besides `enhance`'s plain call, and files at an address."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -26,7 +27,7 @@ from tests.support.clips import (
     quadrants,
     write_clip,
 )
-from tests.support.rig import eventually
+from tests.support.rig import Camera, eventually
 
 pytestmark = pytest.mark.usefixtures("stand_in", "here")
 
@@ -64,18 +65,36 @@ def test_leaving_the_loop_stops_the_work(stand_in):
     assert len(seen) < 20
 
 
-def test_a_program_may_end_with_frames_unread():
-    write_clip("in.mp4", 100)
+def run_program(lines):
+    """What it prints, if it ends well."""
     script = f"""
 import sys; sys.path.insert(0, {str(ROOT)!r})
 import streamer.jobs.frames, tests.support.clips
 streamer.jobs.frames.load_engine = lambda settings: tests.support.clips.StandInEngine()
-next(unread := streamer.frames("in.mp4"))
+{lines}"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_a_program_may_end_with_frames_unread():
+    write_clip("in.mp4", 100)
+    run_program('next(unread := streamer.frames("in.mp4"))')
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_program_leaves_no_read_of_a_silent_feed_to_crash_its_exit(server, kept):
+    kept(Camera(server))
+    lines = f"""
+import atexit, os, psutil, signal, time
+atexit.register(lambda: print(psutil.Process().net_connections()))
+streamer.sources.network.READ_SECONDS = 2
+for _ in streamer.frames({server.url("in")!r}):
+    os.kill({server.process.pid}, signal.SIGSTOP)
+    time.sleep(0.2)
+    break
 """
-    assert (
-        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, timeout=60).stderr
-        == b""
-    )
+    assert run_program(lines) == "[]\n"
 
 
 def test_a_slow_reader_of_a_live_source_gets_fresh_frames():

@@ -19,12 +19,14 @@ from streamer.sources.decoding import Decoder
 from streamer.sources.frames import FrameMaker
 from streamer.sources.live import LiveSource
 from streamer.sources.live_clock import Backlog, LiveClock, SoundClock, in_ticks
+from streamer.system.threads import awaited_at_exit
 
 PICTURE_SECONDS = 20  # the longest that a source may send data without a picture in it
 STALE_SECONDS = 0.5  # the longest spent discarding what piled up during connecting
 REAL_WAIT = 0.004  # a read that takes this many seconds found nothing piled up
 POLL_SECONDS = 0.003
 HUNG_SECONDS = 5  # of a camera saying "not yet"
+EXIT_SECONDS = 20  # longer than any origin waits for a silent source
 UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}  # FFmpeg makes up 25 fps for these
 
 
@@ -64,6 +66,11 @@ class Receiver(LiveSource):
 
     def read(self) -> Generator[LiveFrame | Sound, None, None]:
         """Ends only when told to stop. Only this thread may touch the container, even to close it."""
+        # FFmpeg asks Python whether a read has timed out, which crashes once the interpreter is gone.
+        with awaited_at_exit(self._stop, EXIT_SECONDS):
+            yield from self._through_outages()
+
+    def _through_outages(self) -> Iterator[LiveFrame | Sound]:
         while not self._stop.is_set():
             # A dead server and a departed publisher both look like the end of a file.
             failure: StreamerError = Unavailable(f"{self.name} has stopped sending")

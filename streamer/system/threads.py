@@ -1,8 +1,10 @@
 """Threads that Ctrl-C can wait for, or leave behind."""
 
+import atexit
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -33,3 +35,20 @@ def interruptibly(work: Callable[[], Result]) -> Result:
     while not future.done():
         wait([future], POLL_SECONDS)
     return future.result()
+
+
+@contextmanager
+def awaited_at_exit(stop: threading.Event, seconds: float) -> Iterator[None]:
+    """If the program ends while a daemon thread is in this block, it sets `stop` and waits for the block."""
+    ended = threading.Event()
+
+    def finish() -> None:
+        stop.set()
+        ended.wait(seconds)
+
+    atexit.register(finish)
+    try:
+        yield
+    finally:
+        atexit.unregister(finish)
+        ended.set()
