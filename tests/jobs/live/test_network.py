@@ -164,8 +164,8 @@ def test_sound_that_arrives_in_late_bundles_is_recorded_and_published_in_step(se
     reading = "-re", "-f", "lavfi", "-i", f"{flash};{beep}"
     kept(Process([program("ffmpeg"), *reading, *sending.split(), "-f", "rtsp", server.url("in")]))
     first = kept(Job(server.url("in"), server.url("out"), also="first.mkv", wait=True))
-    eventually(lambda: first.now.outputs[0].is_up)
-    first.gets_more(3 * FPS // 2)  # who joins in the first second starts out of step
+    viewer = kept(Viewer(server.url("out")))  # MediaMTX's first may be out of step, however late it joins
+    eventually(lambda: viewer.frames and viewer.sounds > 5)
     readers = [first.gets_more(3) and kept(Job(server.url("out"), f"{n}.mkv", wait=True)) for n in range(2)]
     readers[-1].gets_more(3 * FPS)
     for job in (*readers, first):
