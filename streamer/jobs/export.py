@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamer.errors import StreamerError, UsageError, require_extra
-from streamer.jobs.worker import load_engine
+from streamer.jobs.task import load_engine
 from streamer.media.processor import process_picture
 from streamer.models.card import find_weights, read_card
 from streamer.models.onnx_runtime import open_session

@@ -15,14 +15,14 @@ import numpy as np
 from streamer.errors import UsageError
 from streamer.jobs.live.endpoints import source_for
 from streamer.jobs.pipeline import Channel, PipelineStats, run_pipeline
-from streamer.jobs.video import opened
-from streamer.jobs.worker import load_engine
+from streamer.jobs.task import load_engine
 from streamer.media.formats import is_any_picture
 from streamer.media.frame import Frame
 from streamer.media.processor import Processor
 from streamer.settings import Settings
 from streamer.sinks.fitting import RgbFitter
 from streamer.sources.shaped import ShapedVideo
+from streamer.sources.video import opened
 from streamer.system.pipes import is_pipe
 from streamer.system.threads import started
 

@@ -64,10 +64,11 @@ class Overlap:
 
     def enhance_each(self, outputs: Outputs) -> Outcomes:
         waiting = deque(_File(source, output, weight(source)) for source, output in outputs.items())
-        self._all_bytes += sum(file.size for file in waiting)
+        waiting_bytes, cores = sum(file.size for file in waiting), usable_cores()
+        self._all_bytes += waiting_bytes
         is_native = self._worker.engine.is_native  # which takes all the cores, and much memory
-        most = 1 if is_native else min(usable_cores() + 1, MOST_FILES)
-        room = MEMORY_PER_CORE * max(usable_cores(), 2)
+        most = 1 if is_native else min(cores + 1, MOST_FILES)
+        room = MEMORY_PER_CORE * max(cores, 2)
         in_hand: dict[Future[Summary | str], _File] = {}
         try:
             while waiting or in_hand:
@@ -75,9 +76,11 @@ class Overlap:
                     if in_hand and sum(file.memory for file in (*in_hand.values(), waiting[0])) > room:
                         break
                     file = waiting.popleft()
-                    attempt = partial(
-                        self._worker.attempt, file.source, file.output, partial(self._note, file)
-                    )
+                    waiting_bytes -= file.size
+                    has_one_core = most > cores and waiting_bytes > cores * file.size
+                    has_one_core = has_one_core and file.memory * cores <= room
+                    note = partial(self._note, file)
+                    attempt = partial(self._worker.attempt, file.source, file.output, note, has_one_core)
                     in_hand[started(attempt)] = file
                 for future in wait(in_hand, REPORT_SECONDS, FIRST_COMPLETED).done:
                     file = in_hand.pop(future)

@@ -10,7 +10,6 @@ import numpy as np
 from streamer.jobs.pipeline import PipelineStats
 from streamer.jobs.summary import Summary
 from streamer.jobs.task import Task
-from streamer.jobs.video import no_frames, opened
 from streamer.media.formats import Picture
 from streamer.media.frame import Frame
 from streamer.media.processor import process_frames, process_picture
@@ -21,7 +20,7 @@ from streamer.sources.picture import decode_picture
 from streamer.sources.picture_shaper import PictureShaper
 from streamer.sources.picture_tags import without_location, without_panorama
 from streamer.sources.shaped import ShapedVideo
-from streamer.sources.video import LONGEST_BLANK
+from streamer.sources.video import LONGEST_BLANK, opened
 from streamer.system.files import temporary_beside
 
 if TYPE_CHECKING:
@@ -71,7 +70,7 @@ def enhance_still(task: Task) -> Summary:
                     break
             else:
                 if not chosen or chosen.time + (chosen.duration or 0) <= lead_in:
-                    raise no_frames(task)
+                    raise task.no_frames()
     assert chosen
     rgb = RgbFitter(shape, shape.source_bits if kind in sink.HOLD_16_BITS else 8).fit(chosen)
     picture = Picture(rgb, damage=file.damage, omissions=tuple(video.omissions[len(file.omissions) :]))

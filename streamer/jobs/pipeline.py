@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -29,7 +29,6 @@ class PipelineStats:
 
     frames: int = 0
     dropped: int = 0  # ahead of the processor, in a live run
-    media_seconds: float = 0.0  # from the first frame written to the last
     busy_seconds: dict[str, float] = field(
         default_factory=lambda: {"capture": 0.0, "enhance": 0.0, "encode": 0.0}
     )
@@ -128,37 +127,20 @@ def run_pipeline(
 
     def capture() -> None:
         with closing(items):
-            while True:
-                with stats.timing("capture"):
-                    item = next(items, None)
-                if item is None or not captured.put(item):
+            for item in _captured(items, stats):
+                if not captured.put(item):
                     break
                 stats.dropped = captured.dropped
         captured.close()
 
     def enhance() -> None:
-        for item in captured:
-            with stats.timing("enhance"):
-                finished = processor.submit(item) if isinstance(item, Frame) else [item]
-                if is_live and not captured.has_frames:
-                    finished = finished + processor.drain()
-            for result in finished:
-                enhanced.put(result)
-        with stats.timing("enhance"):
-            finished = processor.drain()
-        for result in finished:
-            enhanced.put(result)
+        for item in _enhanced(captured, processor, stats, lambda: is_live and not captured.has_frames):
+            enhanced.put(item)
         enhanced.close()
 
     def encode() -> None:
-        first_time = None
         for item in enhanced:
-            with stats.timing("encode"):
-                write(item)
-            if isinstance(item, Frame):
-                first_time = item.time if first_time is None else first_time
-                stats.frames += 1
-                stats.media_seconds = float(item.time - first_time)
+            _encode(item, write, stats)
 
     def stop() -> None:
         enhanced.close(discard=True)
@@ -190,3 +172,52 @@ def run_pipeline(
     if errors:
         raise errors[0]
     return stats
+
+
+def run_in_turn(
+    items: Generator[Item, None, None],
+    processor: Processor,
+    write: Callable[[Item], None],
+    report: Callable[[PipelineStats], None],
+) -> PipelineStats:
+    """The same on this thread alone, for when other jobs fill the cores. Frames then stay in its cache."""
+    stats, reported = PipelineStats(), time.monotonic()
+    with closing(items):
+        for item in _enhanced(_captured(items, stats), processor, stats):
+            _encode(item, write, stats)
+            if time.monotonic() > reported + REPORT_SECONDS:
+                report(stats)
+                reported = time.monotonic()
+    return stats
+
+
+def _captured(items: Iterator[Item], stats: PipelineStats) -> Iterator[Item]:
+    while True:
+        with stats.timing("capture"):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item
+
+
+def _enhanced(
+    items: Iterable[Item],
+    processor: Processor,
+    stats: PipelineStats,
+    is_urgent: Callable[[], bool] = lambda: False,
+) -> Iterator[Item]:
+    for item in items:
+        with stats.timing("enhance"):
+            finished = processor.submit(item) if isinstance(item, Frame) else [item]
+            if is_urgent():
+                finished = finished + processor.drain()
+        yield from finished
+    with stats.timing("enhance"):
+        finished = processor.drain()
+    yield from finished
+
+
+def _encode(item: Item, write: Callable[[Item], None], stats: PipelineStats) -> None:
+    with stats.timing("encode"):
+        write(item)
+    stats.frames += isinstance(item, Frame)

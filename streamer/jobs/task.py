@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from streamer.errors import StreamerError, UsageError
 from streamer.jobs.provenance import Provenance, Record, Relation
-from streamer.settings import Settings
+from streamer.settings import PictureSettings, Settings
 from streamer.system.files import dated_names, first_free, publish
 
 if TYPE_CHECKING:
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 log = logging.getLogger("streamer")
 
 Report = Callable[[int, float | None], None]  # takes the frames so far, and the share that is done
+
+
+def load_engine(settings: PictureSettings) -> "Engine":
+    try:
+        from streamer.enhancement.engine import Engine  # bad input is refused without waiting for it
+    except ImportError as error:  # which is also how a tight memory cap shows
+        raise StreamerError(f"cannot load the network's libraries: {error}") from error
+    return Engine(settings)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Task:
     report: Report
     provenance: Provenance | None = None  # a pipe has none
     is_in_folder: bool = False
+    has_one_core: bool = False  # as other files keep the rest busy
 
     def announce(self, omissions: list[str]) -> list[str]:
         if omissions:
@@ -38,6 +48,9 @@ class Task:
         if damage:
             log.error("%s is damaged (%s): the output has what could be decoded", self.name, damage)
         return damage
+
+    def no_frames(self) -> UsageError:
+        return UsageError(f"{self.name} has no frames in the part that begins at {self.settings.start:g} s")
 
     def publish(self, finished: Path) -> None:
         """Give the finished file the output's name. In a folder, that may be an earlier result's."""

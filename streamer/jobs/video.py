@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import av
 
 from streamer.errors import StreamerError, UsageError
-from streamer.jobs.pipeline import PipelineStats, run_pipeline
+from streamer.jobs.pipeline import PipelineStats, run_in_turn, run_pipeline
 from streamer.jobs.provenance import Provenance, Relation
 from streamer.jobs.summary import Summary
 from streamer.jobs.task import Task
@@ -25,26 +25,14 @@ from streamer.sinks.partial import Continuation, PartialFile
 from streamer.sinks.verifying import Mismatch
 from streamer.sinks.video import VideoWriter
 from streamer.sources.shaped import ShapedVideo
-from streamer.sources.video import VideoFile
+from streamer.sources.video import VideoFile, opened
 from streamer.system.pipes import is_pipe, writing_to
-from streamer.system.threads import interruptibly
 from streamer.version import __version__
 
 log = logging.getLogger("streamer")
 
 WARM_UP = 1  # seconds enhanced and thrown away before a resumed job's seam, to settle brightness and noise
 VERSIONS = f"streamer {__version__}, av {av.__version__}"
-
-
-@contextmanager
-def opened(
-    source: Path, name: str, part: tuple[Fraction, Fraction | None], gpu: str | None
-) -> Iterator[VideoFile]:
-    def open_file() -> VideoFile:
-        return VideoFile(source, *part, gpu, keeps_hdr=True, name=name)
-
-    with closing(interruptibly(open_file) if is_pipe(source) else open_file()) as file:
-        yield file
 
 
 def enhance_video(task: Task) -> Summary:
@@ -131,12 +119,15 @@ class _VideoJob:
             self._task.report(stats.frames, min(self._writer.seconds / expected, 1) if expected else None)
 
         self._writer.start()
-        items, may_block = self._video.read(frames_from), is_pipe(self._task.source)
-        self._stats = run_pipeline(items, processor, write_each, report, may_block=may_block)
+        stages = self._video.read(frames_from), processor, write_each, report
+        if self._task.has_one_core:
+            self._stats = run_in_turn(*stages)
+        else:
+            self._stats = run_pipeline(*stages, may_block=is_pipe(self._task.source))
 
     def _check_frames(self) -> None:
         if not self._writer.picture.count:
-            raise no_frames(self._task)
+            raise self._task.no_frames()
 
     def _summary(self, resumed_frames: int = 0) -> Summary:
         task, writer = self._task, self._writer
@@ -156,10 +147,6 @@ class _VideoJob:
             omissions=self._omissions,
             damage=task.admit(damage),
         )
-
-
-def no_frames(task: Task) -> UsageError:
-    return UsageError(f"{task.name} has no frames in the part that begins at {task.settings.start:g} s")
 
 
 def _resumes(task: Task, partial: PartialFile, job: dict[str, Any]) -> bool:

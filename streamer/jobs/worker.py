@@ -11,10 +11,10 @@ from streamer.errors import StreamerError, UsageError, explain
 from streamer.jobs.picture import enhance_picture, enhance_still
 from streamer.jobs.provenance import RecordedSettings
 from streamer.jobs.summary import Summary
-from streamer.jobs.task import Report, Task
+from streamer.jobs.task import Report, Task, load_engine
 from streamer.jobs.video import enhance_video
 from streamer.media.formats import is_any_picture, is_picture
-from streamer.settings import PictureSettings, Settings
+from streamer.settings import Settings
 from streamer.sinks.partial import PartialFile
 from streamer.system.files import Inputs, check_output
 from streamer.system.pipes import STDIN, is_pipe
@@ -25,14 +25,6 @@ if TYPE_CHECKING:
 Outputs = dict[Path, Path]  # by input
 # Each input with its summary, or why it failed, or None if it turned out to be finished.
 Outcomes = Generator[tuple[Path, Summary | str | None], None, None]
-
-
-def load_engine(settings: PictureSettings) -> "Engine":
-    try:
-        from streamer.enhancement.engine import Engine  # bad input is refused without waiting for it
-    except ImportError as error:  # which is also how a tight memory cap shows
-        raise StreamerError(f"cannot load the network's libraries: {error}") from error
-    return Engine(settings)
 
 
 def check_readable(source: Path) -> None:
@@ -53,15 +45,17 @@ class Worker:
     def enhance(self, source: Path, destination: Path, report: Report, address: str | None = None) -> Summary:
         """`address` is what `source` is a copy of."""
         self.check(destination, self._settings.overwrite)
-        return self._enhance(source, destination, report, address, is_in_folder=False)
+        return self._enhance(source, destination, report, address)
 
-    def attempt(self, source: Path, destination: Path, report: Report) -> Summary | str:
+    def attempt(
+        self, source: Path, destination: Path, report: Report, has_one_core: bool = False
+    ) -> Summary | str:
         """One file of a folder: its summary, or why it failed."""
         _ = self.engine  # a bad model or device ends the job, where a bad file does not
         try:
             destination.parent.mkdir(parents=True, exist_ok=True)
             self.check(destination, overwrite=True)  # the folder has seen to what is there
-            return self._enhance(source, destination, report, None, is_in_folder=True)
+            return self._enhance(source, destination, report, is_in_folder=True, has_one_core=has_one_core)
         except (StreamerError, OSError, MemoryError, av.FFmpegError) as error:
             return explain(error)
 
@@ -73,7 +67,7 @@ class Worker:
                 self._inputs.protect(path)
 
     def _enhance(
-        self, source: Path, destination: Path, report: Report, address: str | None, is_in_folder: bool
+        self, source: Path, destination: Path, report: Report, address: str | None = None, **company: bool
     ) -> Summary:
         check_readable(source)
         if is_pipe(destination) and (is_picture(source) or is_picture(destination)):
@@ -83,7 +77,7 @@ class Worker:
         name = address or ("standard input" if source == STDIN else str(source))
         provenance = None if is_pipe(source) else self.recorded.applied_to(source, address)
         task = Task(
-            source, destination, name, self._settings, lambda: self.engine, report, provenance, is_in_folder
+            source, destination, name, self._settings, lambda: self.engine, report, provenance, **company
         )
         for_video = enhance_still if is_picture(destination) else enhance_video
         report(0, None)

@@ -104,8 +104,9 @@ class Frame:
         """Y from 0 to 1, and Cb and Cr around 0, where luma's `rows` and `columns` cross."""
         values = np.empty((planes, len(rows), len(columns)), np.float32)
         for index, plane in enumerate(self.planes[:planes]):
-            row_step, column_step = self.chroma_steps if index else (1, 1)
-            codes = plane[rows[:, None] // row_step, columns // column_step]
+            if index == 1:
+                rows, columns = rows // self.chroma_steps[0], columns // self.chroma_steps[1]
+            codes = plane[rows].take(columns, axis=1)
             values[index] = (codes - np.float32(self.colour.zeros[index])) / self.colour.spans[index]
         return values
 

@@ -1,6 +1,7 @@
 """Reads a video file or pipe: its frames, and the packets of its sound and subtitles, on one clock."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -24,6 +25,7 @@ from streamer.sources.sound_flaws import find_flaws
 from streamer.sources.timeline import NUDGE, shift
 from streamer.system.cores import threads_for_light_codec
 from streamer.system.pipes import is_pipe
+from streamer.system.threads import interruptibly
 
 if TYPE_CHECKING:
     from av.container.core import Chapter
@@ -236,3 +238,14 @@ class VideoFile:
         start, end = packet.pts * packet.time_base, (packet.pts + (packet.duration or 0)) * packet.time_base
         lead = PRIMING if packet.stream.type == "audio" and not self._is_cut else 0
         return (start >= 0 or end > -lead) and not self._is_past(start)
+
+
+@contextmanager
+def opened(
+    source: Path, name: str, part: tuple[Fraction, Fraction | None], gpu: str | None
+) -> Iterator[VideoFile]:
+    def open_file() -> VideoFile:
+        return VideoFile(source, *part, gpu, keeps_hdr=True, name=name)
+
+    with closing(interruptibly(open_file) if is_pipe(source) else open_file()) as file:
+        yield file

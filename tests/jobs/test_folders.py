@@ -196,3 +196,13 @@ def test_progress_covers_the_whole_folder_and_can_stop_it():
     with pytest.raises(StreamerError, match="enough"):
         enhance("in", "stopped", progress=stop)
     assert len(results("stopped")) < 9
+
+
+def test_videos_that_fill_the_cores_have_a_thread_each(stand_in, monkeypatch):
+    make(*(f"in/{index}.mp4" for index in range(6)))
+    monkeypatch.setattr("streamer.jobs.overlap.usable_cores", lambda: 2)
+    threads = []
+    stand_in.on_frame = lambda frame: threads.append(threading.current_thread().name)
+    enhance("in", "out")
+    assert 0 < threads.count("enhance") < len(threads)  # the last ones have cores to spare
+    assert all(numbers(f"out/{index}.mp4") == [0, 1, 2] for index in range(6))

@@ -6,10 +6,11 @@ import threading
 import numpy as np
 import pytest
 
-from streamer.jobs.pipeline import QUEUED_FRAMES, run_pipeline
+from streamer.jobs.pipeline import QUEUED_FRAMES, run_in_turn, run_pipeline
 from streamer.media.frame import Colour, Frame
 from tests.support.clips import StandInEngine
 
+each_way = pytest.mark.parametrize("run", [run_pipeline, run_in_turn])
 PLANES = (np.zeros((2, 2), np.uint8),) * 3
 
 
@@ -17,10 +18,11 @@ def frames(indices):
     return (Frame(PLANES, Colour(), time=index) for index in indices)
 
 
-def test_frames_and_other_items_all_arrive_in_their_order():
+@each_way
+def test_frames_and_other_items_all_arrive_in_their_order(run):
     written = []
     items = (item for frame in frames(range(50)) for item in (frame, str(frame.time)))
-    stats = run_pipeline(items, StandInEngine(), written.append)
+    stats = run(items, StandInEngine(), written.append, lambda _: None)
     assert [item.time for item in written if isinstance(item, Frame)] == list(range(50))
     assert [item for item in written if isinstance(item, str)] == [str(index) for index in range(50)]
     assert stats.frames == 50
@@ -41,7 +43,8 @@ def test_capture_waits_for_a_stalled_writer():
 
 
 @pytest.mark.parametrize("stage", ["capture", "enhance", "encode", "report"])
-def test_a_failure_anywhere_ends_an_endless_run_and_reaches_the_caller(stage):
+@each_way
+def test_a_failure_anywhere_ends_an_endless_run_and_reaches_the_caller(stage, run):
     closed = []
 
     def fail_in(name):
@@ -58,5 +61,5 @@ def test_a_failure_anywhere_ends_an_endless_run_and_reaches_the_caller(stage):
 
     processor = StandInEngine(on_frame=lambda _: fail_in("enhance"))
     with pytest.raises(LookupError, match=stage):
-        run_pipeline(endless(), processor, lambda _: fail_in("encode"), lambda _: fail_in("report"))
+        run(endless(), processor, lambda _: fail_in("encode"), lambda _: fail_in("report"))
     assert closed

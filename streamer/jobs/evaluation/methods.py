@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamer.jobs.worker import load_engine
+from streamer.jobs.task import load_engine
 from streamer.media.frame import Frame, to_rgb
 from streamer.media.processor import process_frames, process_picture
 from streamer.models.evaluation.scorer import as_floats

@@ -19,7 +19,7 @@ from streamer.jobs.live.output import LiveOutput
 from streamer.jobs.live.throttle import Peers, Throttle
 from streamer.jobs.pipeline import PipelineStats, run_pipeline
 from streamer.jobs.summary import LiveSummary
-from streamer.jobs.worker import load_engine
+from streamer.jobs.task import load_engine
 from streamer.media.address import Address, is_address
 from streamer.media.formats import LiveFrame
 from streamer.media.frame import Frame

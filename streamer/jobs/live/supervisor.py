@@ -13,7 +13,7 @@ from streamer.jobs.live.feeds_file import FeedRequest, read_feeds
 from streamer.jobs.live.job import REVIEW_SECONDS, LiveJob
 from streamer.jobs.live.monitor import FeedMonitor
 from streamer.jobs.live.throttle import Peers
-from streamer.jobs.worker import load_engine
+from streamer.jobs.task import load_engine
 from streamer.media.address import is_address
 from streamer.settings import Controls
 from streamer.system.files import Inputs
