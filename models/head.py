@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from streamer.models.relighting import above_black, diagonal, fit_gain
+from streamer.models.relighting import above_black, curve_through, fit_gain
 from streamer.models.tone import CODE, DEGREE, NEARLY_BLACK, Tone
 
 QUANTILES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.995)
@@ -59,7 +59,7 @@ class Head(nn.Module):
             cast,
             coring=3 * CODE * (coring - 2).sigmoid(),
             gain=gain.mean(dim=1, keepdim=True).lerp(gain, locality) + 1.5 * exposure.tanh(),
-            curve=(2 * curve.tanh()).softmax(dim=1).cumsum(dim=1)[:, :-1] - diagonal(curve),
+            curve=curve_through((3 * (curve / 3).tanh()).exp().cumsum(dim=1) / DEGREE),
             saturation=saturation.tanh(),
         )
         return tone, 4 * need
@@ -82,7 +82,7 @@ class Head(nn.Module):
             features.append(layer(features[-1]).relu())
         summaries = [3 * each.mean(dim=(2, 3)) for each in features[1:]]
         summaries += [features[-1].amax(dim=(2, 3)), _log_codes(quantiles).flatten(1)]
-        return features[1], self.context(torch.cat(summaries, dim=1)), quantiles[:, 0, :1]
+        return features[1], self.context(torch.cat(summaries, dim=1)), quantiles[:, 0, 1:2]
 
 
 def _log_codes(values: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from streamer.models.noise_profile import LEVELS
-from streamer.models.relighting import Picture
+from streamer.models.relighting import YCbCr
 from streamer.models.thumbnail import PATCH
 from streamer.models.tone import CODE
 
@@ -29,7 +29,7 @@ class Profiler(nn.Module):
         nn.init.normal_(self.outputs.weight, std=1e-3)
         nn.init.zeros_(self.outputs.bias)
 
-    def forward(self, picture: Picture, previous: Picture, is_first: Tensor | bool) -> tuple[Tensor, ...]:
+    def forward(self, picture: YCbCr, previous: YCbCr, is_first: Tensor | bool) -> tuple[Tensor, ...]:
         """Logs of the grain, of luma's and chroma's noise, and of tolerances over those; and biases."""
         luma, chroma = picture
         level = F.avg_pool2d(luma, PATCH).clamp(min=0).sqrt()

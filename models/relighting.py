@@ -1,7 +1,7 @@
 """Applying a tone to a picture, and fitting one to a pair.
 
-In order, a tone subtracts a black level, applies a smooth local gain that rolls off towards white, and bends
-the result through one rising curve. Chroma loses a cast and then follows luma's gain. So whatever a network
+In order, a tone subtracts a black level, applies a smooth local gain, bends the result through one rising
+curve, and rolls highlights off. Chroma loses a cast and then follows luma's gain. So whatever a network
 asks for, black stays black, white stays white, and brighter stays brighter.
 
 Pictures are a luma tensor (N, 1, H, W) from 0 to 1, and a chroma tensor (N, 2, h, w) around 0.
@@ -16,21 +16,22 @@ from torch import Tensor
 
 from streamer.media.frame import Colour, steps_between
 from streamer.models.metering import lift
-from streamer.models.tone import BENDS, DEGREE, DIAGONAL, NEARLY_BLACK, NODES, TONE_SIZE, Tone
+from streamer.models.tone import BENDS, CEILING, DEGREE, DIAGONAL, KNEE, NEARLY_BLACK, NODES, TONE_SIZE, Tone
 
 LOCAL_RANGE = 0.8  # the most that a node's log gain differs from the whole picture's
 BT601 = Colour()
 _CURVES = BENDS.tolist(), DIAGONAL.tolist()  # torch.compile fails on a global array
 
-Picture = tuple[Tensor, Tensor]
+YCbCr = tuple[Tensor, Tensor]
 
 
-def apply_tone(picture: Picture, tone: Tone[Tensor], colour: Colour = BT601) -> Picture:
+def apply_tone(picture: YCbCr, tone: Tone[Tensor], colour: Colour = BT601) -> YCbCr:
     luma, chroma = picture
     black, black_tint, cast, coring, _, _, saturation = (part[..., None, None] for part in tone.parts)
     nodes = tone.gain.exp().view(-1, 1, *NODES)
     gains = F.interpolate(nodes, luma.shape[2:], mode="bilinear", align_corners=True)
-    lit = _through_curve(lift(above_black(luma, tone.black), gains), tone.curve)
+    dark = above_black(luma, tone.black)
+    lit = _rolled_off(_through_curve(lift(dark, gains), tone.curve), dark)
 
     steps = steps_between(luma.shape[2:], chroma.shape[2:])
     before, after = (pooled(each, steps) for each in (luma, lit))
@@ -73,35 +74,39 @@ def fit_gain(dark: Tensor, lit: Tensor) -> Tensor:
     return overall + LOCAL_RANGE * torch.tanh((local - overall) / LOCAL_RANGE)
 
 
-def fit_tone(dark: Picture, lit: Picture) -> Tone[Tensor]:
+def fit_tone(dark: YCbCr, lit: YCbCr) -> Tone[Tensor]:
     """The tone that comes closest to what a network without a head did, by least squares."""
     tone = Tone.unpacked(dark[0].new_zeros(dark[0].shape[0], TONE_SIZE))
     tone = replace(tone, gain=fit_gain(dark[0].clamp(0, 1), lit[0]))
     lifted = apply_tone(dark, tone)[0].flatten(1)[..., None]
     basis = (lifted - 0.5) ** torch.arange(DEGREE + 1).to(lifted) @ _curves(lifted.device)[0].T
     # The ridge keeps the curve straight through brightnesses that the picture lacks.
-    ridge = 1e-3 * basis.shape[1] * torch.eye(DEGREE - 1).to(basis)
+    ridge = 1e-3 * basis.shape[1] * torch.eye(DEGREE).to(basis)
     missing = lit[0].flatten(1)[..., None] - lifted
-    points = torch.linalg.solve_ex(basis.mT @ basis + ridge, basis.mT @ missing)[0][..., 0] + diagonal(basis)
-    tone = replace(tone, curve=points.clamp(0, 1).cummax(dim=1).values - diagonal(basis))
+    points = torch.linalg.solve_ex(basis.mT @ basis + ridge, basis.mT @ missing)[0][..., 0] + _diagonal(basis)
+    tone = replace(tone, curve=curve_through(points.clamp(min=0).cummax(dim=1).values))
     chroma = apply_tone(dark, tone)[1]
     agreement, energy = ((chroma * other).mean(dim=(1, 2, 3))[:, None] + 1e-5 for other in (lit[1], chroma))
     return replace(tone, saturation=(agreement / energy).clamp(min=0).expand(-1, 3) - 1)
 
 
-def diagonal(like: Tensor) -> Tensor:
-    """The inner control points of the curve that changes nothing."""
-    return torch.arange(1, DEGREE).to(like) / DEGREE
+def curve_through(points: Tensor) -> Tensor:
+    """The `Tone.curve` with these rising control points, except that it ends no lower than white."""
+    return torch.cat([points[:, :-1], points[:, -1:].clamp(min=1)], dim=1) - _diagonal(points)
 
 
-def as_rgb(picture: Picture, colour: Colour = BT601) -> Tensor:
+def as_rgb(picture: YCbCr, colour: Colour = BT601) -> Tensor:
     """Chroma must have luma's size."""
     return torch.einsum("dc,nchw->ndhw", _matrices(colour, picture[0].device)[0], torch.cat(picture, dim=1))
 
 
-def as_ycbcr(rgb: Tensor, colour: Colour = BT601) -> Picture:
+def as_ycbcr(rgb: Tensor, colour: Colour = BT601) -> YCbCr:
     planes = torch.einsum("dc,nchw->ndhw", _matrices(colour, rgb.device)[1], rgb)
     return planes[:, :1], planes[:, 1:]
+
+
+def _diagonal(like: Tensor) -> Tensor:
+    return torch.arange(1, DEGREE + 1).to(like) / DEGREE
 
 
 def _through_curve(luma: Tensor, curve: Tensor) -> Tensor:
@@ -111,6 +116,13 @@ def _through_curve(luma: Tensor, curve: Tensor) -> Tensor:
     for coefficient in reversed(lower):
         total = torch.addcmul(coefficient, total, centred)
     return total
+
+
+def _rolled_off(lit: Tensor, dark: Tensor) -> Tensor:
+    """A soft clip that leaves highlights a share of their own contrast, and unlifted pixels alone."""
+    room = 1 - dark
+    lit = lit.minimum(dark + (2 * CEILING - KNEE) * room)
+    return lit - (lit - dark - KNEE * room).relu().square() / (4 * (CEILING - KNEE) * room + 1e-6)
 
 
 def _node_weights(pixels: int, nodes: int) -> Tensor:

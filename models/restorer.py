@@ -29,7 +29,7 @@ from streamer.models.noise_profile import (
     NoiseProfile,
 )
 from streamer.models.profiler import Profiler
-from streamer.models.relighting import Picture, pooled
+from streamer.models.relighting import YCbCr, pooled
 
 Profile = NoiseProfile[Tensor]
 
@@ -41,7 +41,7 @@ class Memory(NamedTuple):
     drift: Tensor  # each block's recent change, which gives away a slow or faint motion
 
 
-class Controls(NamedTuple):
+class BlockControls(NamedTuple):
     """For each block, from 0 to 1."""
 
     luma_kept: Tensor
@@ -68,7 +68,7 @@ class Restorer(nn.Module):
             self.controls.weight.mul_(0.2)
             self.controls.bias.fill_(0.5)
 
-    def forward(self, picture: Picture, memory: Memory | None, profile: Profile) -> tuple[Picture, Memory]:
+    def forward(self, picture: YCbCr, memory: Memory | None, profile: Profile) -> tuple[YCbCr, Memory]:
         """Restore a picture of any size and subsampling. A first frame has no memory."""
         (height, width), (chroma_height, chroma_width) = (each.shape[2:] for each in picture)
         rows, columns = steps_between(picture[0].shape[2:], picture[1].shape[2:])
@@ -82,7 +82,7 @@ class Restorer(nn.Module):
             clean = chroma - _within(chroma - _spread(clean, chroma), limit)
         return (luma[..., :height, :width], clean[..., :chroma_height, :chroma_width]), memory
 
-    def profile(self, picture: Picture, previous: Picture, is_first: Tensor | bool) -> Tensor:
+    def profile(self, picture: YCbCr, previous: YCbCr, is_first: Tensor | bool) -> Tensor:
         """A packed `NoiseProfile`. The pictures may be mosaics, and a first frame is its own `previous`."""
         grain, scales, tolerances, biases = self.profiler(picture, previous, is_first)
         luma, chroma = scales.split(1, dim=1)
@@ -92,13 +92,13 @@ class Restorer(nn.Module):
         centring = 0.4 * self.hidden.weight.sum(dim=1)  # of the squashed measures
         return torch.cat([grain, knees, tolerances, biases - centring], dim=1)
 
-    def remember(self, picture: Picture, memory: Memory, profile: Profile) -> tuple[Memory, Controls]:
+    def remember(self, picture: YCbCr, memory: Memory, profile: Profile) -> tuple[Memory, BlockControls]:
         """Blend a 4:2:0 frame, whose sides are multiples of ALIGNMENT, into the averages over time."""
         changes = picture[0] - memory.luma, picture[1] - memory.chroma
         measures, drift = _measure(picture, changes, memory)
         squashed = (measures / (measures + profile.knees.exp()[..., None, None])).permute(0, 2, 3, 1)
         hidden = (self.hidden(squashed) + profile.biases[:, None, None]).relu()
-        controls = Controls(
+        controls = BlockControls(
             *self.controls(hidden).clamp(0, 1).permute(0, 3, 1, 2).contiguous().split(1, dim=1)
         )
         luma, chroma = (
@@ -107,7 +107,7 @@ class Restorer(nn.Module):
         )
         return Memory(luma, chroma, 1 + MOST_KEPT * controls.luma_kept * memory.frames, drift), controls
 
-    def smooth(self, memory: Memory, controls: Controls, profile: Profile) -> Picture:
+    def smooth(self, memory: Memory, controls: BlockControls, profile: Profile) -> YCbCr:
         luma_limits, chroma_limits = (each[1:] for each in _limits(profile))
         steered = [limit * (controls.caution + LEAST_CAUTION) for limit in luma_limits[:3]]
         return (
@@ -116,7 +116,7 @@ class Restorer(nn.Module):
         )
 
 
-def first_memory(picture: Picture) -> Memory:
+def first_memory(picture: YCbCr) -> Memory:
     nothing = torch.zeros_like(picture[0][..., ::BLOCK, ::BLOCK])
     return Memory(*picture, nothing, nothing)
 
@@ -131,7 +131,7 @@ def _padded(planes: Tensor, rows: int, columns: int) -> Tensor:
     return F.pad(planes, [0, -planes.shape[3] % columns, 0, -planes.shape[2] % rows], mode="replicate")
 
 
-def _measure(picture: Picture, changes: Picture, memory: Memory) -> tuple[Tensor, Tensor]:
+def _measure(picture: YCbCr, changes: YCbCr, memory: Memory) -> tuple[Tensor, Tensor]:
     """What the steering network knows of each block, and the new drift."""
     (luma, chroma), half = picture, BLOCK // 2
     level, change = F.avg_pool2d(luma, BLOCK), F.avg_pool2d(changes[0], BLOCK)

@@ -1,4 +1,4 @@
-"""A tone: 72 numbers that relight a frame of any size. `relighting` says how."""
+"""A tone: 71 numbers that relight a frame of any size. `relighting` says how."""
 
 import math
 from dataclasses import dataclass, fields
@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 NODES = (6, 9)  # rows and columns of the local gain: too coarse to draw a halo
-DEGREE = 10  # of the curve, a Bernstein polynomial: it rises if its control points do
+DEGREE = 8  # of the curve, a Bernstein polynomial: it rises if its control points do
+# Shares of the way from a pixel to white: where its lift starts to give way, and the most that it gets.
+KNEE, CEILING = 0.7, 0.92
 CODE = 1 / 255
 NEARLY_BLACK = CODE / 2  # keeps ratios to black finite
 
@@ -24,7 +26,7 @@ class Tone(Generic[Values]):
     cast: Values  # the chroma of grey, over its luma
     coring: Values  # chroma this faint gets half its gain, as it is mostly a codec's rounding
     gain: Values  # the log of the gain at each node
-    curve: Values  # how far each inner control point is above the diagonal
+    curve: Values  # how far each control point after black is above the diagonal. It may pass white
     saturation: Values  # less one, in the result's shadows, middle tones and highlights
 
     @classmethod
@@ -37,7 +39,7 @@ class Tone(Generic[Values]):
         return [getattr(self, field.name) for field in fields(self)]
 
 
-SIZES = (1, 2, 2, 1, math.prod(NODES), DEGREE - 1, 3)
+SIZES = (1, 2, 2, 1, math.prod(NODES), DEGREE, 3)
 TONE_SIZE = sum(SIZES)
 
 
@@ -54,5 +56,5 @@ def _bernstein(index: int) -> np.ndarray:
 
 # A curve is `tone.curve @ BENDS + DIAGONAL`, in rising powers of `x - 0.5`. Powers of x itself would lose
 # too much in float32.
-BENDS = np.array([_bernstein(index) for index in range(1, DEGREE)], np.float32)
+BENDS = np.array([_bernstein(index) for index in range(1, DEGREE + 1)], np.float32)
 DIAGONAL = np.array([0.5, 1] + [0] * (DEGREE - 1), np.float32)

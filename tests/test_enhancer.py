@@ -101,7 +101,7 @@ assert streamer.Enhancer(device="cpu", exposure=0.1)(dark).mean() > dark.mean()
 def test_strength_runs_from_the_input_to_the_full_result():
     none, half, full = (Enhancer(strength=strength)(NIGHT) for strength in (0, 0.5, 1))
     assert np.array_equal(none, NIGHT)
-    assert half.mean() == pytest.approx((none.mean() + full.mean()) / 2, rel=0.1)
+    assert half.mean() == pytest.approx((none.mean() + full.mean()) / 2, rel=0.05)
 
 
 def test_reset_forgets_the_frames_before():

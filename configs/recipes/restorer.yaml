@@ -5,10 +5,10 @@ data:
   - {high: clips, video: true, longest_side: 480, share: 0.3}
 views:
   - {size: [96, 64], batch: 8}
-pool: 6000
-steps: 10000
-learning_rate: 0.004
+pool: 10000
+steps: 18000
+learning_rate: 0.003
 keep: last
 held_out: 0.1
-validate_every: 5000
+validate_every: 6000
 validation_pictures: 96

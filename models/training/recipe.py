@@ -44,7 +44,7 @@ class Dataset(Schema):
     video: bool = False  # `high` holds clips: a restorer learns from their motion
     # See `stills.simulate` for these two.
     exposure: float | None = Field(
-        default_factory=lambda data: 0.45 if _is_simulated(data) else None, gt=0, lt=1
+        default_factory=lambda data: 0.48 if _is_simulated(data) else None, gt=0, lt=1
     )
     headroom: float = Field(default_factory=lambda data: 4 if _is_simulated(data) else 0, ge=0, le=8)
 
@@ -85,9 +85,10 @@ class Loss(Schema):
     """The weight of each term."""
 
     l1: NonNegativeFloat = 0
+    rms: NonNegativeFloat = 0  # each picture's own, so it is closer to PSNR than L1 is
     ssim: NonNegativeFloat = 0
     tv: NonNegativeFloat = 0
-    matching: Share = 0  # of a picture's error in exposure that those three forgive, to attend to detail
+    matching: Share = 0  # of a picture's error in exposure that those four forgive, to attend to detail
     contrast: NonNegativeFloat = 0  # these five are for a network with a head
     subject: NonNegativeFloat = 0
     colour: NonNegativeFloat = 0
@@ -97,7 +98,7 @@ class Loss(Schema):
 
 def _advised_loss(recipe: dict[str, Any]) -> Loss:
     if recipe.get("start_from") or (recipe.get("network") and recipe["network"].head):
-        return Loss(l1=1, contrast=0.25, subject=0.4, colour=0.6, evenness=0.02, false_colour=50)
+        return Loss(l1=1, contrast=0.25, subject=0.3, colour=0.5, evenness=0.02, false_colour=40)
     return Loss(l1=1)
 
 

@@ -15,7 +15,7 @@ from streamer.models.tone import TONE_SIZE
 JUDGE = "dadnet"  # of whether a frame needs light, for weights that have no head to say so
 
 
-class Relighter:
+class ToneEstimator:
     def __init__(self, model: str | Path) -> None:
         self.path = find_weights(model)
         self.card = read_card(self.path, is_restorer=False)
@@ -29,7 +29,7 @@ class Relighter:
         return decision * self._judge(thumbnails)[0, TONE_SIZE] if self._judge else decision
 
 
-class Profiler:
+class NoiseEstimator:
     def __init__(self, restorer: str | Path) -> None:
         self.path = find_weights(restorer)
         read_card(self.path, is_restorer=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamer.enhancement.analyser import Profiler, Relighter
+from streamer.enhancement.analyser import NoiseEstimator, ToneEstimator
 from streamer.enhancement.feed import Backend, Feed
 from streamer.enhancement.planner import Planner
 from streamer.media.frame import Colour, Frame
@@ -21,9 +21,9 @@ class Engine:
         self._settings = settings
         self._load = load or cache(lambda kind, *arguments: kind(*arguments))
         device = choose_device(settings.device)
-        self._relighter: Relighter = self._load(Relighter, settings.model)
-        self._profiler: Profiler = self._load(Profiler, settings.restorer)
-        card = self._relighter.card
+        self._tone: ToneEstimator = self._load(ToneEstimator, settings.model)
+        self._noise: NoiseEstimator = self._load(NoiseEstimator, settings.restorer)
+        card = self._tone.card
         mode = settings.mode or card.mode
         self.is_native = mode == "native"
         self._is_accelerated = settings.accelerate and device.startswith("cuda")
@@ -31,8 +31,8 @@ class Engine:
         if self.is_native or device != "cpu":
             from streamer.enhancement.backends.tensors import OnDevice
 
-            native = self._relighter.path if self.is_native else None
-            self._on_device = self._load(OnDevice, device, self._profiler.path, native, self._is_accelerated)
+            native = self._tone.path if self.is_native else None
+            self._on_device = self._load(OnDevice, device, self._noise.path, native, self._is_accelerated)
         how = f"{mode}, accelerated" if self._is_accelerated else mode
         self.description = f"{card.architecture.name}, {how}, on {describe_device(device)}"
 
@@ -51,7 +51,7 @@ class Engine:
 
     def open_feed(self, is_alone: bool = False) -> Feed:
         """A feed that `is_alone` has no codecs to leave cores to."""
-        planner = Planner(self._relighter, self._profiler, self._settings)
+        planner = Planner(self._tone, self._noise, self._settings)
         return Feed(planner, self._backend(is_alone), self._settings.controls, self.is_native)
 
     def _backend(self, is_alone: bool) -> Backend:
@@ -61,4 +61,4 @@ class Engine:
             return TorchBackend(self._on_device)
         from streamer.enhancement.backends.cpu import CpuBackend
 
-        return CpuBackend(self._profiler.weights, usable_cores() if is_alone else threads_beside_codecs())
+        return CpuBackend(self._noise.weights, usable_cores() if is_alone else threads_beside_codecs())

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.enhancement.analyser import Profiler, Relighter
+from streamer.enhancement.analyser import NoiseEstimator, ToneEstimator
 from streamer.enhancement.controls import is_neutral, weakened
 from streamer.enhancement.scene import Change, Scene
 from streamer.enhancement.smoothing import Smoother, smoothstep
@@ -19,7 +19,7 @@ from streamer.models.thumbnail import mosaic
 from streamer.models.tone import TONE_SIZE, Tone
 from streamer.settings import Controls, PictureSettings
 
-SOONEST_REFRESH, LATEST_REFRESH = 0.25, 1.0  # seconds: while the picture changes, and while it does not
+SOONEST_REFRESH, LATEST_REFRESH = 0.4, 1.0  # seconds: while the picture changes, and while it does not
 NOTICEABLE = 0.04  # a change, as `scene` measures them. Twice this in the whole light cannot wait
 CLEAN, GRAINY = 1.5, 3.0  # the codes of noise between which a well-lit picture comes to be restored
 NEGLIGIBLE = 0.004  # a share of the enhancement that changes no pixel by more than a code
@@ -40,10 +40,12 @@ class Plan:
 class Planner:
     """The host's memory of one feed."""
 
-    def __init__(self, relighter: Relighter, profiler: Profiler, settings: PictureSettings) -> None:
-        self._relighter, self._profiler, self._settings = relighter, profiler, settings
+    def __init__(
+        self, estimate_tone: ToneEstimator, estimate_noise: NoiseEstimator, settings: PictureSettings
+    ) -> None:
+        self._estimate_tone, self._estimate_noise, self._settings = estimate_tone, estimate_noise, settings
         self._scene = Scene()
-        self._waited = 0.0
+        self._waited = self._profile_age = 0.0
         self._last: Plan | None = None
         self._earlier_mosaic: np.ndarray | None = None
         self._is_noise_from_one_frame = True
@@ -58,7 +60,7 @@ class Planner:
         if is_due:
             self._waited, self._analysed = 0.0, scene.brightness
         if is_due or (self._settings.refresh == "every" and patience == 1):
-            self._decision, self.network_runs = self._relighter(frame), self.network_runs + 1
+            self._decision, self.network_runs = self._estimate_tone(frame), self.network_runs + 1
         if scene.is_cut:
             self._smoother = Smoother(self._decision)
         is_gain_rising = Tone.unpacked(self._decision - self._smoother.value).gain.sum() > 0
@@ -86,14 +88,14 @@ class Planner:
     def _profile(self, frame: Frame, is_due: bool, strength: float, amount: float) -> np.ndarray | None:
         """Noise shows best between two frames, so a refresh takes samples and the next frame reads them."""
         earlier, self._earlier_mosaic = self._earlier_mosaic, None
-        is_cut = self._scene.is_cut
+        is_cut, self._profile_age = self._scene.is_cut, self._profile_age + self._scene.elapsed
         if is_cut or earlier is not None:
-            self._noise = self._profiler(latest := mosaic(frame), None if is_cut else earlier)
+            self._noise = self._estimate_noise(latest := mosaic(frame), None if is_cut else earlier)
             if is_cut or self._is_noise_from_one_frame:
                 self._noise_smoother = Smoother(self._noise)
-            self._is_noise_from_one_frame = is_cut
+            self._is_noise_from_one_frame, self._profile_age = is_cut, self._scene.elapsed
             self._earlier_mosaic = latest if is_cut else None
-        elif is_due:
+        elif is_due and self._profile_age >= LATEST_REFRESH:
             self._earlier_mosaic = mosaic(frame)
 
         packed = self._noise_smoother.follow(self._noise, 2 * self._scene.elapsed / LATEST_REFRESH).copy()

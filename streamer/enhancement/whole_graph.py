@@ -17,7 +17,7 @@ from streamer.enhancement.analyser import JUDGE
 from streamer.enhancement.planner import CLEAN, GRAINY, NEGLIGIBLE
 from streamer.models.graphs import Deciding, Profiling
 from streamer.models.noise_profile import RELATIVE_MEASURES, NoiseProfile
-from streamer.models.relighting import Picture, apply_tone, as_rgb, as_ycbcr
+from streamer.models.relighting import YCbCr, apply_tone, as_rgb, as_ycbcr
 from streamer.models.storage import load_restorer, load_weights
 from streamer.models.thumbnail import PATCH, PATCHES, SAMPLES, SHAPE
 from streamer.models.tone import TONE_SIZE, Tone
@@ -45,7 +45,7 @@ class WholeGraph(nn.Module):
             picture = self._restored(picture, _mosaics(rgb), decision[:, TONE_SIZE:])
         return as_rgb(apply_tone(picture, Tone.unpacked(decision[:, :TONE_SIZE]))).clamp(0, 1)
 
-    def _restored(self, picture: Picture, mosaics: Tensor, amount: Tensor) -> Picture:
+    def _restored(self, picture: YCbCr, mosaics: Tensor, amount: Tensor) -> YCbCr:
         profile = NoiseProfile.unpacked(self.profiling(mosaics, mosaics, torch.ones(1)))
         graininess = ((profile.grain.exp() - CLEAN) / (GRAINY - CLEAN)).clamp(0, 1)
         share = amount.maximum(graininess.square() * (3 - 2 * graininess))
@@ -98,7 +98,7 @@ def _values_at(rgb: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 class _WithinOnnx(TorchFunctionMode):
-    """ONNX lacks two steps of `relighting.fit_tone`. Both are of nine numbers, and can be spelt out."""
+    """ONNX lacks two steps of `relighting.fit_tone`. Both are of eight numbers, and can be spelt out."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -70,7 +70,7 @@ def test_a_lamp_keeps_its_detail(model, mode):
     picture = photograph() / 10
     picture[20:44, 20:40], picture[20:44, 40:60] = 0.6, 0.88
     lit = lit_luma(picture, model=model, mode=mode)
-    assert lit[26:38, 26:34].mean() + 3 < lit[26:38, 46:54].mean() < 254
+    assert lit[26:38, 26:34].mean() + 5 < lit[26:38, 46:54].mean() < 254
 
 
 @each_network
@@ -87,7 +87,7 @@ def test_a_raised_black_is_not_lifted_into_a_haze(model, black):
     picture = photograph(size=(400, 300)) / 6
     picture[:, :60] = 0
     shadow = lit_rgb(picture + np.array(black) / 255, model=model)[:, :50].mean(axis=(0, 1))
-    assert shadow[1] < 58
+    assert shadow[1] < 50
     assert np.ptp(shadow) < 14
 
 
@@ -114,7 +114,7 @@ def test_a_face_in_a_black_room_is_lifted_but_not_washed_out(model):
     rows, columns = np.ogrid[:192, :256]
     spotlight = np.exp(-((np.hypot(rows - 60, columns - 112) / 55) ** 4))[..., None]
     face = lit_luma(photograph() * (0.015 + 0.3 * spotlight), noise=1, model=model)[48:76, 98:126]
-    assert 110 < face.mean() < 215
+    assert 110 < face.mean() < 205
 
 
 @each_network
@@ -139,7 +139,7 @@ def test_lines_one_pixel_wide_survive():
     picture[:100, 5::12] = 0.04
     cleaned, noisy = (lit_luma(picture, noise=1, denoise=amount, exposure=1) for amount in (1, 0))
     depth, full_depth = (lit[:96, 6::12].mean() - lit[:96, 5::12].mean() for lit in (cleaned, noisy))
-    assert depth > 0.72 * full_depth > 12
+    assert depth > 0.85 * full_depth > 12
 
 
 def test_a_deep_gradient_is_lifted_without_bands():

@@ -48,7 +48,7 @@ def test_lights_that_come_on_over_a_third_of_a_second_do_not_flash():
 
 def test_a_fade_from_day_to_night_has_no_steps():
     level = levels([scene() * light for light in np.geomspace(1, 0.12, 240)])
-    assert np.abs(np.diff(level, 2)).max() < 1
+    assert np.abs(np.diff(level, 2)).max() < 0.85
     assert level.min() > 60
 
 
@@ -93,7 +93,7 @@ def test_a_still_scene_gets_cleaner_over_time():
     assert np.diff(lit[-1], 2).std() < 0.7 * np.diff(lit[0], 2).std()
 
 
-@pytest.mark.parametrize(("contrast", "most_trail"), [(2.5, 0.55), (20, 0.1)])
+@pytest.mark.parametrize(("contrast", "most_trail"), [(2.5, 0.45), (20, 0.1)])
 def test_a_moving_figure_keeps_its_contrast_and_leaves_little_trail(contrast, most_trail):
     """The fainter figure is no stronger than the noise."""
     pictures = np.full((20, 96, 240, 3), 0.08)

@@ -1,6 +1,6 @@
 """A feed that takes the GPUs' path on any device."""
 
-from streamer.enhancement.analyser import Profiler, Relighter
+from streamer.enhancement.analyser import NoiseEstimator, ToneEstimator
 from streamer.enhancement.backends.tensors import OnDevice, TorchBackend
 from streamer.enhancement.feed import Feed
 from streamer.enhancement.planner import Planner
@@ -10,8 +10,8 @@ from streamer.settings import PictureSettings
 def torch_feed(device="cpu", lane=None, **given):
     settings = PictureSettings(**given)
     relighter, profiler, is_native = (
-        Relighter(settings.model),
-        Profiler(settings.restorer),
+        ToneEstimator(settings.model),
+        NoiseEstimator(settings.restorer),
         settings.mode == "native",
     )
     shared = OnDevice(str(device), profiler.path, relighter.path if is_native else None, settings.accelerate)

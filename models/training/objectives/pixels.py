@@ -14,7 +14,7 @@ from streamer.models.noise_profile import NoiseProfile
 from streamer.models.relighting import as_rgb, as_ycbcr
 from streamer.models.storage import load_restorer
 from streamer.models.thumbnail import mosaic
-from streamer.models.training.losses import weighted_loss
+from streamer.models.training.losses import forgiven_gain, weighted_loss
 from streamer.models.training.objectives.objective import Objective, Sample
 from streamer.models.training.pictures import Example
 from streamer.models.training.recipe import View
@@ -51,10 +51,7 @@ class Pixels(Objective):
         with torch.autocast("cuda" if dark.is_cuda else "cpu", torch.bfloat16, enabled=self.is_mixed):
             result = self.network(dark)
         result = result.float()
-        if self.weights.matching:
-            wanted, got = (each.mean(dim=(1, 2, 3), keepdim=True).clamp(min=0.01) for each in (lit, result))
-            result = result * (wanted / got) ** self.weights.matching
-        return weighted_loss(result, lit, self.weights)
+        return weighted_loss(result * forgiven_gain(result, lit, self.weights), lit, self.weights)
 
     def compare(self, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         dark, lit = batch

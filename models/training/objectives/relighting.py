@@ -9,15 +9,15 @@ from torch import Tensor
 
 from streamer.media.frame import Colour, RgbFrame
 from streamer.models.network import Decision
-from streamer.models.relighting import Picture, apply_tone, as_rgb
+from streamer.models.relighting import YCbCr, apply_tone, as_rgb
 from streamer.models.thumbnail import SAMPLES, SHAPE, thumbnail
-from streamer.models.training.losses import weighted_loss
+from streamer.models.training.losses import forgiven_gain, weighted_loss
 from streamer.models.training.objectives.objective import Objective, Sample
 from streamer.models.training.pictures import Example
 from streamer.models.training.recipe import View
 from streamer.models.training.simulation.chance import log_uniform, resized, window
 from streamer.models.training.simulation.codecs import decoded, passed_on, stored
-from streamer.models.training.simulation.damage import affordable, damage_of
+from streamer.models.training.simulation.damage import affordable, damage_of, flatness
 from streamer.models.training.simulation.stills import Still
 
 OWN_PICTURE = 0.3  # the weight of the network's own picture, which keeps it an enhancer for native mode
@@ -31,8 +31,13 @@ class Relighting(Objective):
         still = _still(example, view, rng)
         frame = passed_on(still.frame, rng)
         dark, undamaged, target = (_halfway(each) for each in (decoded(frame), still.undamaged, still.target))
-        # The restorer will smooth chroma's noise widely. Left in, it would teach the tone to drop colour.
-        dark[..., 1:] = undamaged[..., 1:] + cv2.blur((dark - undamaged)[..., 1:], (5, 5))
+        # The restorer will smooth noise, and chroma's widely. Left in, it would teach the tone to be dull.
+        flat = cv2.resize(flatness(still.frame), dark.shape[1::-1], interpolation=cv2.INTER_AREA)[..., None]
+        errors = dark - undamaged
+        luma_errors, chroma_errors = cv2.blur(errors[..., 0], (3, 3)), cv2.blur(errors[..., 1:], (5, 5))
+        dark = undamaged + np.dstack([luma_errors, chroma_errors * (1 + flat) / 2])
+        # Nor should errors that noise still hides count as false colour.
+        undamaged = dark + flat * (undamaged - dark)
         # Means would not do: a curve does not do to a mean what it does to the pixels in it.
         points = [each[::2, ::2].transpose(2, 0, 1) for each in (dark, undamaged, target)]
         return tuple(each.astype(np.float16) for each in (thumbnail(frame), *points, np.array([still.need])))
@@ -42,16 +47,18 @@ class Relighting(Objective):
     ) -> Tensor:
         decision: Decision = self.network.decide(thumbnails)
         tone, wanted, weights = decision.wanted, _picture(target), self.weights
-        result, target_rgb = apply_tone(_picture(dark), tone), as_rgb(wanted)
+        shown, target_rgb = apply_tone(_picture(dark), tone), as_rgb(wanted)
+        gain = forgiven_gain(shown[0], wanted[0], weights)
+        result = gain * shown[0], gain * shown[1]
         loss = weighted_loss(as_rgb(result), target_rgb, weights)
         # Unsure of a scene, L1 alone settles for flat and grey.
         loss += weights.contrast * F.l1_loss(_contrast(result), _contrast(wanted))
         loss += weights.colour * F.l1_loss(_colourfulness(result), _colourfulness(wanted))
-        loss += weights.subject * (_subject(dark) * (result[0] - wanted[0]).abs()).mean()
+        loss += weights.subject * (_subject(dark) * (shown[0] - wanted[0]).abs()).mean()
         # A scene's own shading is better left alone than guessed at.
         loss += weights.evenness * (tone.gain - tone.gain.mean(dim=1, keepdim=True)).abs().mean()
         if weights.false_colour:
-            loss += weights.false_colour * _false_colour(result, apply_tone(_picture(undamaged), tone))
+            loss += weights.false_colour * _false_colour(shown, apply_tone(_picture(undamaged), tone))
         own_error = (decision.lit - F.avg_pool2d(target_rgb, 2)).abs().mean(dim=(1, 2, 3))
         loss += OWN_PICTURE * (own_error * need[:, 0]).mean()
         return loss + NEED * F.binary_cross_entropy_with_logits(decision.need, need)
@@ -86,7 +93,7 @@ def _halfway(picture: np.ndarray) -> np.ndarray:
     )
 
 
-def _picture(points: Tensor) -> Picture:
+def _picture(points: Tensor) -> YCbCr:
     return points[:, :1], points[:, 1:]
 
 
@@ -96,7 +103,7 @@ def _subject(dark: Tensor) -> Tensor:
     return (luma / (luma.mean(dim=(2, 3), keepdim=True) + 1e-3) - 1.5).clamp(0, 5)
 
 
-def _false_colour(result: Picture, undamaged: Picture) -> Tensor:
+def _false_colour(result: YCbCr, undamaged: YCbCr) -> Tensor:
     """What the tone makes of a codec's errors in chroma.
 
     Averaging leaves out the noise that the restorer will remove. Squaring lets slight damage pass.
@@ -104,14 +111,14 @@ def _false_colour(result: Picture, undamaged: Picture) -> Tensor:
     return F.avg_pool2d(result[1] - undamaged[1], 2).abs().mean(dim=(1, 2, 3)).square().mean()
 
 
-def _contrast(picture: Picture) -> Tensor:
+def _contrast(picture: YCbCr) -> Tensor:
     """Of the whole picture, and between neighbours."""
     luma = picture[0]
     overall = (luma - luma.mean(dim=(2, 3), keepdim=True)).abs().mean(dim=(2, 3))
     return torch.cat([overall, 2 * luma.diff(dim=3).abs().mean(dim=(2, 3))], dim=1)
 
 
-def _colourfulness(picture: Picture) -> Tensor:
+def _colourfulness(picture: YCbCr) -> Tensor:
     """About the mean colour, or a cast would count."""
     chroma = picture[1]
     return (chroma - chroma.mean(dim=(2, 3), keepdim=True)).abs().mean(dim=(1, 2, 3))

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from streamer.errors import UsageError
 from streamer.models.metering import WELL_LIT, lift
-from streamer.models.noise_profile import ALIGNMENT, NoiseProfile
-from streamer.models.relighting import Picture, as_rgb
+from streamer.models.noise_profile import ALIGNMENT, BLOCK, NoiseProfile
+from streamer.models.relighting import YCbCr, as_rgb
 from streamer.models.restorer import Profile, first_memory
 from streamer.models.tone import CODE
 from streamer.models.training.objectives.objective import Objective, Sample
@@ -23,6 +23,7 @@ SHIFTS = 8  # so that no codec's blocks are learned to lie on ours
 CHROMA_ERROR = 2.5  # over luma's: 2 would be as in RGB, and colour blotches are uglier than that
 UNSEEN = 1.5 * CODE  # an error that is not worth reducing
 GRAIN = 0.2
+BROAD = 0.1  # the weight of errors that are a block wide. A faint trail is lost in the noise of the rest
 
 
 class Restoring(Objective):
@@ -57,12 +58,15 @@ class Restoring(Objective):
         attention = (1 + motion.clamp(max=4)).sqrt()
         for index, (result, (frame, weight)) in enumerate(zip(results, SCORED.items(), strict=True)):
             slope = attention * gain / (1 + (gain - 1) * clean_luma[:, index])
-            luma_error = (slope * _error(result[0], luma[:, frame], clean_luma[:, index])).square()
-            chroma_error = (
-                F.avg_pool2d(slope, 2) * _error(result[1], chroma[:, frame], clean_chroma[:, index])
-            ).square()
-            error = luma_error.mean(dim=(1, 2, 3)) + CHROMA_ERROR * chroma_error.mean(dim=(1, 2, 3))
-            loss = loss + weight * (error + UNSEEN**2).log().mean()
+            luma_error = slope * _error(result[0], luma[:, frame], clean_luma[:, index])
+            chroma_error = F.avg_pool2d(slope, 2) * _error(
+                result[1], chroma[:, frame], clean_chroma[:, index]
+            )
+            error = _power(luma_error) + CHROMA_ERROR * _power(chroma_error)
+            broad = _power(F.avg_pool2d(luma_error, BLOCK))
+            loss = (
+                loss + weight * ((error + UNSEEN**2).log() + BROAD * (broad + (UNSEEN / 4) ** 2).log()).mean()
+            )
         return loss
 
     def compare(self, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -78,7 +82,7 @@ class Restoring(Objective):
         )
         return dark, result, target
 
-    def _restore(self, luma: Tensor, chroma: Tensor) -> tuple[list[Picture], list[Profile]]:
+    def _restore(self, luma: Tensor, chroma: Tensor) -> tuple[list[YCbCr], list[Profile]]:
         frames = list(zip(luma.unbind(1), chroma.unbind(1), strict=True))
         first = self.network.profile(frames[0], frames[0], is_first=True)
         later = self.network.profile(frames[PROFILED], frames[PROFILED - 1], is_first=False)
@@ -94,6 +98,10 @@ class Restoring(Objective):
 
 def _gain(luma: Tensor) -> Tensor:
     return (WELL_LIT / (luma.mean(dim=(1, 2, 3), keepdim=True) + 0.01)).clamp(min=1)
+
+
+def _power(errors: Tensor) -> Tensor:
+    return errors.square().mean(dim=(1, 2, 3))
 
 
 def _error(result: Tensor, given: Tensor, clean: Tensor) -> Tensor:

@@ -12,15 +12,18 @@ from streamer.media.frame import Colour, Frame, RgbFrame
 
 
 def stored(pictures: Sequence[np.ndarray], rng: Generator) -> list[Frame]:
-    """The pictures after H.264, JPEG or no codec at all, as 4:2:0 frames. Their sides must be even."""
+    """The pictures after H.264, MPEG-4, JPEG or no codec, as 4:2:0 frames. Their sides must be even."""
     kind = rng.random()
     is_jpeg = kind < 0.25
     frames = [subsampled(picture, full_range=is_jpeg) for picture in pictures]
     if is_jpeg:
         quantiser = str(int(rng.triangular(1, 1, 9)))
         return _through("mjpeg", "mjpeg", {"qmin": quantiser, "qmax": quantiser}, frames)
-    if kind < 0.85:
-        quality = {"crf" if len(frames) > 1 else "qp": str(int(rng.triangular(6, 14, 34)))}
+    if kind < 0.33:  # coarser in flat shadows than the others, and common in older recorders
+        quantiser = str(rng.integers(2, 13))
+        return _through("mpeg4", "mpeg4", {"qmin": quantiser, "qmax": quantiser}, frames)
+    if kind < 0.88:
+        quality = {"crf" if len(frames) > 1 else "qp": str(int(rng.triangular(6, 15, 39)))}
         # Without this, x264 can encode the same small frames differently from one call to the next.
         options = {"preset": "veryfast", "x264-params": "cpu-independent=1"}
         return _through("libx264", "h264", quality | options, frames)

@@ -7,22 +7,33 @@ from streamer.media.frame import Colour, Frame
 from streamer.models.tone import CODE, NEARLY_BLACK
 from streamer.models.training.simulation.scenes import LUMA
 
-BEARABLE = 16 * CODE  # once enlarged
-FLAT = 0.7  # the share of pixels that equal their neighbour, when no noise is left
+BEARABLE = 17 * CODE  # once enlarged
+FLAT = 0.95  # the share of pixels that equal their neighbour, when no noise is left
+AROUND = (15, 15)  # pixels
+# What stands just out of a flat or clipped black is mostly blocks: of this size, up to this luma.
+CRUSHED_ERROR, CRUSHED = 5 * CODE, 6 * CODE
 
 
-def damage_of(frame: Frame, errors: np.ndarray) -> float:
-    """The size of those errors, in luma and chroma together, that the restorer cannot remove.
-
-    They are broad, and lie where the codec has flattened the noise. Noise that is left averages them away.
-    """
-    broad = cv2.resize(errors, None, fx=1 / 4, fy=1 / 4, interpolation=cv2.INTER_AREA)
-    flatness = min(np.mean(np.diff(frame.planes[0]) == 0) / FLAT, 1)
-    return float(np.abs(broad @ Colour().from_rgb.T).sum(axis=2).mean() * flatness**2)
+def flatness(frame: Frame) -> np.ndarray:
+    """At each pixel, 1 where a codec has left no noise. Where it has left some, errors average away."""
+    luma = frame.planes[0]
+    return (cv2.blur((luma == np.roll(luma, 1, axis=1)).astype(np.float32), AROUND) / FLAT).clip(max=1) ** 4
 
 
-def affordable(target: np.ndarray, recorded: np.ndarray, damage: float) -> np.ndarray:
+def damage_of(frame: Frame, errors: np.ndarray) -> np.ndarray:
+    """At each pixel, the size of those errors, in luma and chroma, that the restorer cannot remove."""
+    broad = np.abs(cv2.transform(cv2.blur(errors, (4, 4)), Colour().from_rgb)) @ np.ones(3, np.float32)
+    luma, flat = (
+        (frame.planes[0] - np.float32(frame.colour.zeros[0])) / frame.colour.spans[0],
+        flatness(frame),
+    )
+    is_crushed = np.maximum(flat**2, 2 * cv2.blur(flat * (luma <= 0), (45, 45))).clip(max=1)
+    crushing = CRUSHED_ERROR * is_crushed * (1 - cv2.blur(luma, (5, 5)) / CRUSHED).clip(0, 1)
+    return cv2.blur(broad, AROUND) * flat + crushing
+
+
+def affordable(target: np.ndarray, recorded: np.ndarray, damage: np.ndarray) -> np.ndarray:
     """`target`, dimmed wherever its gain would enlarge the damage beyond what a viewer bears."""
-    wanted, had = (cv2.blur(each @ LUMA, (15, 15)).clip(min=0) + NEARLY_BLACK for each in (target, recorded))
-    excess = wanted / had * np.float32(damage / BEARABLE)
-    return target * ((1 + excess**4) ** -0.25)[..., None]
+    wanted, had = (cv2.blur(each @ LUMA, (5, 5)).clip(min=0) + NEARLY_BLACK for each in (target, recorded))
+    excess = wanted / had * damage / BEARABLE
+    return target / np.sqrt(np.sqrt(1 + np.square(np.square(excess))))[..., None]

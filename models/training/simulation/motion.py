@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from streamer.media.frame import Frame
 from streamer.models.training.simulation import scenes
-from streamer.models.training.simulation.cameras import Camera
+from streamer.models.training.simulation.cameras import CameraModel
 from streamer.models.training.simulation.chance import log_uniform, resized, smooth_field, window
 from streamer.models.training.simulation.codecs import stored, ycbcr_planes
 
@@ -24,7 +24,7 @@ class Clip(NamedTuple):
 
 def animated(photo: np.ndarray, size: tuple[int, int], rng: Generator) -> list[np.ndarray]:
     """A photograph before a fixed or a moving camera, with other parts of it passing in front."""
-    zoom = log_uniform(rng, 0.7, 4)
+    zoom = log_uniform(rng, 0.35, 4)  # enlarged too, as HD video is softer than photographs are
     frames = _moving(photo, size, zoom, 0 if rng.random() < 0.6 else log_uniform(rng, 0.05, 5), rng)
     for _ in range(rng.integers(3)):
         speed = log_uniform(rng, 0.2, 10)
@@ -43,7 +43,7 @@ def excerpt(video: Sequence[np.ndarray], size: tuple[int, int], rng: Generator) 
     start = int(rng.integers(max(len(video) - FRAMES, 0), endpoint=True))
     frames = [video[min(start + index, len(video) - 1)] for index in range(FRAMES)]
     # Most of a fixed camera's picture stands still, so the livelier of two places is taken.
-    places = [window(frames[0], size, rng.uniform(1, 2), rng) for _ in range(2)]
+    places = [window(frames[0], size, rng.uniform(0.6, 2), rng) for _ in range(2)]
     place = max(places, key=lambda each: cv2.absdiff(frames[0][each], frames[-1][each]).mean())
     return [resized(frame[place], size) for frame in frames]
 
@@ -54,13 +54,12 @@ def filmed(pictures: list[np.ndarray], rng: Generator) -> Clip:
         tall += np.float32(rng.uniform(0, 1.5)) * (tall - cv2.GaussianBlur(tall, (3, 3), 0))
     light = scenes.linear(tall)
     if rng.random() < 0.3:
-        camera = Camera.in_daylight(rng, is_grainy=rng.random() < 0.5)
+        camera = CameraModel.in_daylight(rng, is_grainy=rng.random() < 0.5)
     else:
         shading = rng.uniform(0, 1.5) * (rng.random() < 0.4) * smooth_field(pictures[0].shape, rng)
         light *= np.tile(np.exp2(shading - rng.uniform(1.5, 8)).astype(np.float32), (FRAMES, 1))[..., None]
-        camera = Camera.at_night(
-            rng, float(scenes.coded(light[::8, ::8]).mean()), is_grey=rng.random() < 0.05
-        )
+        camera = CameraModel.at_night(rng, scenes.Lighting(light, tall).level, is_grey=rng.random() < 0.05)
+        camera = camera.unprocessed(rng) if rng.random() < 0.4 else camera
     if rng.random() < 0.15:  # a lamp that flickers, or automatic exposure
         swing = np.exp(rng.normal(0, log_uniform(rng, 0.003, 0.05), FRAMES).cumsum()).astype(np.float32)
         light *= swing.repeat(len(pictures[0]))[:, None, None]

@@ -13,13 +13,19 @@ GAMMA = 2.2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
 MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
-BRIGHT_SUBJECT, BRIGHT_SKY = 0.66, 0.8  # the most luma that a target gives them
-MOST_FILL_STOPS = 4  # how much more it may lift the shadows than the lit part
+BRIGHT_SUBJECT, BRIGHT_SKY = 0.6, 0.88  # the most luma that a target gives them
+SHOULDER = 3
+MOST_FILL_STOPS = 3  # how much more it may lift the shadows than the lit part
 
 
-class Scene(NamedTuple):
+class Lighting(NamedTuple):
     light: np.ndarray
     target: np.ndarray
+
+    @property
+    def level(self) -> float:
+        """About the mean of what a camera will record."""
+        return float(coded(self.light[::8, ::8]).mean())
 
 
 def linear(picture: np.ndarray) -> np.ndarray:
@@ -40,36 +46,64 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     estimates = (small**4).mean(axis=(0, 1)) ** 0.25, np.abs(np.diff(small, axis=1)).mean(axis=(0, 1))
     red, green, blue = np.log(np.add(estimates, 1e-3)).mean(axis=0)
     # Lamps are orange. Green and blue are mostly the scene's own.
-    cast = np.clip(min(2.5 * (red - green), (red - blue) / 1.4), -0.04, 0.3) * WARM
+    cast = np.clip(min(2.5 * (red - green), (red - blue) / 1.4), -0.04, 0.3) * WARM / 2
     picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
     # Through a root, shadows count for more than a sky does.
     mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, 0.03, 0.95))
     if mean > exposure:
-        return picture * np.float32((exposure / mean) ** 0.15)
-    level = mean * (exposure / mean) ** 0.8
-    return lift(picture, level * (1 - mean) / (mean * (1 - level)))
+        return picture
+    level = mean * (exposure / mean) ** 0.9
+    return shouldered(
+        picture, level / mean * ((1 - mean**SHOULDER) / (1 - level**SHOULDER)) ** (1 / SHOULDER)
+    )
 
 
-def flattened(picture: np.ndarray, rng: Generator) -> np.ndarray:
+def shouldered(values: np.ndarray, gain: float, sharpness: float = SHOULDER) -> np.ndarray:
+    """A camera's gain: straight, until it rolls off so that white stays white. 1 / `gain` undoes it."""
+    bend = cv2.pow(values.clip(1e-6, 1), sharpness) * np.float32(gain**sharpness - 1)
+    return (
+        values
+        * np.float32(gain)
+        * cv2.pow((1 + bend).clip(min=np.float32(min(gain, 1) ** sharpness)), -1 / sharpness)
+    )
+
+
+def unevenly_lit(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Perhaps with deeper shadows. Photographers choose even light, and scenes at night seldom have it."""
+    if rng.random() < 0.6:
+        return picture
+    stops = _shadows(picture, rng, rng.uniform(0, 15)) * np.float32(rng.uniform(0.5, 3.5) / GAMMA)
+    return picture * np.exp2(-stops)[..., None]
+
+
+def tinted(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Perhaps by candles, street lamps or dusk. The eye does not adapt to those, and nor should we."""
+    if rng.random() < 0.75:
+        return picture
+    logs = (rng.normal(0.9, 0.7) * WARM + (0, rng.normal(0, 0.15), 0)) / GAMMA
+    return lift(picture, np.exp(logs - logs @ LUMA).astype(np.float32))
+
+
+def flattened(picture: np.ndarray, rng: Generator, chance: float) -> np.ndarray:
     """Perhaps with no true black, like much video and few photographs."""
-    floor = np.float32(rng.uniform(0, 0.14) * (rng.random() < 0.15))
-    return floor + picture * (1 - floor * np.float32(rng.uniform(1, 2)))
+    floor = np.float32(rng.uniform(0, 0.2) * (rng.random() < chance))
+    return floor + picture * (1 - floor * np.float32(rng.uniform(1, 1.7)))
 
 
-def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
+def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Lighting:
     """The scene of `picture` in poor light. See `_in_range` for `headroom`."""
     lit, kind = linear(picture), rng.random()
     light = _in_range(lit, rng.uniform(0, headroom) * (rng.random() < 0.35))
-    if kind < 0.3:  # a lit subject in a dark room
+    if kind < 0.38:  # a lit subject in a dark room
         shadows = _shadows(picture, rng, rng.uniform(0, 5))
         shading = shadows * np.float32(rng.uniform(1, 11))
         stops = np.float32(rng.triangular(-0.3, 0, 7.5)) + shading
         # The target keeps some of the shading, or night would look like a flat, overcast day.
         shading = (shading - np.float32(min(shading.mean() / 2, 2))).clip(min=0)
-        kept = np.maximum.reduce([0.25 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
+        kept = np.maximum.reduce([0.35 * shading, shading - MOST_FILL_STOPS, stops - MOST_STOPS])
         light = light * np.exp2(-stops)[..., None]
         lit = _exposed_for(1 - shadows, lit * np.exp2(-kept)[..., None], light, BRIGHT_SUBJECT)
-    elif kind < 0.4:
+    elif kind < 0.58:
         light, lit = _backlit(picture, light, lit, rng)
     else:
         light = light * np.float32(2 ** -rng.uniform(1, 8.3))
@@ -77,7 +111,7 @@ def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
     if rng.random() < 0.18:
         sky, glow = _night_sky(picture, rng)
         light, lit = light + sky * (glow / gain - light), lit + sky * (glow - lit)
-    if rng.random() < 0.2:  # a screen, or a page under a torch, which is bright enough as it is
+    if rng.random() < 0.15:  # a screen, or a page under a torch, which is bright enough as it is
         place = window(picture, picture.shape[1::-1], log_uniform(rng, 0.1, 0.8), rng)
         shown = 1 - (1 - picture[place]) * np.float32(rng.uniform(0.1, 1))
         light[place] = linear(shown * (rng.uniform(0.45, 1) * rng.uniform(0.8, 1, 3)).astype(np.float32))
@@ -85,41 +119,47 @@ def at_night(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
     if rng.random() < 0.3:
         lamps = _lamps(picture, rng)
         light, lit = light + lamps, 1 - (1 - lit) * (1 - lift(lamps.clip(0, 1), np.sqrt(gain)))
-    return Scene(light, coded(lit))
+    return Lighting(light, coded(lit))
 
 
-def underexposed(picture: np.ndarray, rng: Generator, headroom: float) -> Scene:
+def dimly_lit(picture: np.ndarray, rng: Generator) -> Lighting:
+    """The same scene with less light, as in a room with the lamps turned down."""
+    return Lighting(linear(picture) * np.float32(2 ** -rng.triangular(1, 6, 8.5)), picture)
+
+
+def underexposed(picture: np.ndarray, rng: Generator, headroom: float) -> Lighting:
     """By day, with the exposure set wrongly or for the sky."""
     lit = linear(picture)
     light = _in_range(lit, rng.uniform(0, headroom))
-    if rng.random() < 0.5:
+    if rng.random() < 0.25:
         light, lit = _backlit(picture, light, lit, rng)
     else:
         light = light * np.float32(2 ** -rng.triangular(0.3, 2, 6))
-    return Scene(light, coded(lit))
+    return Lighting(light, coded(lit))
 
 
-def stars(shape: tuple[int, ...], rng: Generator) -> Scene:
+def stars(shape: tuple[int, ...], rng: Generator) -> Lighting:
     """A sky, perhaps over black land, which should stay a night sky."""
     slope = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None] + rng.uniform(0, 0.2) * smooth_field(
         shape, rng
     )
     glow = log_uniform(rng, 0.01, 0.12) * (1 + rng.uniform(-0.3, 2) * slope).clip(min=0.1)
     picture = (glow[..., None] * rng.lognormal((-0.15, 0, 0.25), 0.2)).astype(np.float32)
-    count = int(log_uniform(rng, 2e-4, 1e-2) * shape[0] * shape[1])
-    picture[rng.integers(shape[0], size=count), rng.integers(shape[1], size=count)] += rng.exponential(
-        0.15, (count, 1)
-    )
-    if rng.random() < 0.7:
+    density = log_uniform(rng, 2e-4, 3e-2)
+    for size in (0.3, 1, 2.5)[: 3 if rng.random() < 0.5 else 1]:  # bright stars spread over several pixels
+        points = rng.exponential(0.15, shape[:2]) * (rng.random(shape[:2]) < density / (1 + 8 * size**2))
+        tints = rng.lognormal(0, 0.15, picture.shape)
+        picture += cv2.GaussianBlur(points[..., None] * tints, (0, 0), size) * max(14 * size**2, 1)
+    if rng.random() < 0.5:
         picture += (1 - _above_skyline(shape, rng.uniform(0.6, 0.95), rng)) * (rng.uniform(0, 0.02) - picture)
     picture = picture.clip(0, 1)
-    return Scene(linear(picture), lift(picture, 2.0))
+    return Lighting(linear(picture), lift(picture, 2.0))
 
 
 def _in_range(light: np.ndarray, headroom: float) -> np.ndarray:
     """White stands for light `headroom` stops brighter, as that of a window or a sky does."""
     white = 2**headroom
-    return white * lift(light, 1 / white) * np.float32(white**-0.25)
+    return shouldered(light, 1 / white) * np.float32(white**0.85)
 
 
 def _backlit(
@@ -127,7 +167,7 @@ def _backlit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A dark subject before a window or a sky, for which the camera may have set its exposure."""
     shadows = _shadows(picture, rng, rng.uniform(8, 25))
-    stops = np.float32(rng.triangular(-0.7, -0.3, 5)) + shadows * np.float32(rng.uniform(1, 5))
+    stops = np.float32(rng.triangular(-0.8, -0.5, 3)) + shadows * np.float32(rng.uniform(1, 5))
     light = light * np.exp2(-np.minimum(stops, MOST_STOPS))[..., None]
     return light, _exposed_for(1 - shadows, lit, light, BRIGHT_SKY)
 

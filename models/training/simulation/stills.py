@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from streamer.media.frame import Frame, RgbFrame
 from streamer.models.training.simulation import graphics, scenes
-from streamer.models.training.simulation.cameras import Camera
+from streamer.models.training.simulation.cameras import CameraModel
 from streamer.models.training.simulation.codecs import decoded, stored, to_codes
 from streamer.models.training.simulation.damage import affordable, damage_of
 from streamer.models.training.simulation.scenes import LUMA
@@ -33,22 +33,33 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     is_grey = rng.random() < 0.06
     if is_grey:  # an infrared camera
         photo = np.repeat(photo @ rng.dirichlet([4, 3, 1]).astype(np.float32)[:, None], 3, axis=2)
-    photo = scenes.flattened(photo, rng)
-    target = scenes.graded(photo, exposure) if exposure else photo
+
+    def wanted(is_moody: bool = False) -> np.ndarray:
+        scene = scenes.flattened(photo, rng, chance=0.05 if is_moody else 0.55)
+        if not exposure:
+            return scene
+        target = scenes.graded(scenes.unevenly_lit(scene, rng) if is_moody else scene, exposure)
+        return scenes.tinted(target, rng) if is_moody and not is_grey else target
+
     lossless = 0.08  # the share that is saved with little or no loss
-    if kind < 0.095:
-        scene, camera = scenes.stars(photo.shape, rng), Camera.in_daylight(rng, is_grainy=rng.random() < 0.3)
-    elif kind < 0.24:
+    if kind < 0.105:
         scene, camera = (
-            scenes.Scene(scenes.linear(photo), target),
-            Camera.in_daylight(rng, rng.random() < 0.2),
+            scenes.stars(photo.shape, rng),
+            CameraModel.in_daylight(rng, is_grainy=rng.random() < 0.3),
         )
+    elif kind < 0.24:
+        photo = scenes.flattened(photo, rng, chance=0.2)
+        scene = scenes.Lighting(scenes.linear(photo), scenes.graded(photo, exposure) if exposure else photo)
+        camera = CameraModel.in_daylight(rng, is_grainy=rng.random() < 0.2)
     elif kind < 0.42:
-        scene, camera = scenes.underexposed(target, rng, headroom), Camera.at_base_gain(rng)
-        lossless = 0.6
+        scene = scenes.underexposed(wanted(is_moody=True), rng, headroom)
+        camera, lossless = CameraModel.at_base_gain(rng, is_grey), 0.6
+    elif kind < 0.7:
+        scene = scenes.dimly_lit(wanted(), rng)
+        camera = CameraModel.at_night(rng, scene.level, is_grey).unprocessed(rng)
     else:
-        scene = scenes.at_night(target, rng, headroom)
-        camera = Camera.at_night(rng, float(scenes.coded(scene.light[::8, ::8]).mean()), is_grey)
+        scene = scenes.at_night(wanted(is_moody=True), rng, headroom)
+        camera = CameraModel.at_night(rng, scene.level, is_grey)
     undamaged, noisy = camera.record(scene.light, rng)
     hidden, added = graphics.overlay(photo.shape, rng)
 
@@ -59,7 +70,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     frame = RgbFrame.of(to_codes(seen)) if rng.random() < lossless else stored([seen], rng)[0]
     # What a codec keeps of the noise is no error of its own, and nor is what it removes.
     played = decoded(frame)
-    damage = min(damage_of(frame, (played - each) * (1 - hidden)) for each in (noisy, undamaged))
+    damage = np.minimum(*(damage_of(frame, (played - each) * (1 - hidden)) for each in (noisy, undamaged)))
     target = affordable(scene.target, undamaged - max(fmean(camera.black), 0), damage)
     need = _need(undamaged[::4, ::4] @ LUMA, target[::4, ::4] @ LUMA)
     target = undamaged + np.float32(need) * (target - undamaged)

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamer.enhancement.planner import Plan
 from streamer.media.frame import Frame, RgbFrame
 from streamer.models.noise_profile import ALIGNMENT, NoiseProfile
 from streamer.models.tone import BENDS, DIAGONAL, NODES, Tone
+from streamer.system.threads import started
 
 OVERLAP = ALIGNMENT  # rows that each thread restores beyond its band, so that no seam shows
 LEAST_BAND = 192  # rows
@@ -40,9 +41,9 @@ class CpuBackend:
         steering = self._steering(plan)
         relighting = self._relighting(Tone.unpacked(adjusted(plan.tone, plan.controls)), frame)
         own, *others = self._bands
-        with ThreadPoolExecutor(len(self._bands)) as pool:  # a lasting pool would hang in a forked process
-            futures = [pool.submit(sweep, pixels, band, steering, relighting) for band in others]
-            sweep(pixels, own, steering, relighting)
+        # New threads each time, as a lasting pool would hang in a forked process.
+        futures = [started(partial(sweep, pixels, band, steering, relighting)) for band in others]
+        sweep(pixels, own, steering, relighting)
         for future in futures:
             future.result()
         return [frame.with_arrays(results)]
@@ -98,6 +99,9 @@ def _rows(array: np.ndarray) -> np.ndarray:
     array = array.reshape(len(array), -1)
     if array.strides[1] != array.itemsize or array.strides[0] < array.shape[1] * array.itemsize:
         array = array.copy()
+    if array.flags.c_contiguous:
+        array.flags.writeable = False  # of this view alone
+        return array
     shape = len(array), array.strides[0] // array.itemsize
     return np.lib.stride_tricks.as_strided(array, shape, array.strides, writeable=False)
 

@@ -12,7 +12,7 @@ from streamer.enhancement.smoothing import Smoother
 from streamer.media.frame import Colour, steps_between
 from streamer.models.card import ModelCard
 from streamer.models.network import Network
-from streamer.models.relighting import Picture, apply_tone, as_rgb, as_ycbcr, fit_tone, packed, pooled
+from streamer.models.relighting import YCbCr, apply_tone, as_rgb, as_ycbcr, fit_tone, packed, pooled
 from streamer.models.shrinking import shrink_to
 from streamer.models.thumbnail import SHAPE
 from streamer.models.tone import CODE, Tone
@@ -25,7 +25,7 @@ class NativeRelighter:
         self._network, self._is_half_precision = network, is_half_precision
         self._sets_own_tone = card.mode == "native"  # weights that learned on thumbnails would misjudge it
 
-    def __call__(self, picture: Picture, plan: Plan, colour: Colour) -> Picture:
+    def __call__(self, picture: YCbCr, plan: Plan, colour: Colour) -> YCbCr:
         """The wanted tone's picture, plus all of the network's that its own tone does not explain."""
         luma, chroma = picture
         dark = luma, F.interpolate(chroma, luma.shape[2:], mode="bilinear")
@@ -60,5 +60,5 @@ class NativeRelighter:
         return plan.amount * self._smoother.follow(packed(tone), plan.progress)
 
 
-def _small(picture: Picture) -> Picture:
+def _small(picture: YCbCr) -> YCbCr:
     return shrink_to(picture[0], SHAPE), shrink_to(picture[1], SHAPE)

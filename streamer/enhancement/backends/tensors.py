@@ -19,7 +19,7 @@ from streamer.errors import StreamerError
 from streamer.media.frame import Colour, Frame, RgbFrame
 from streamer.models.memory import require_room
 from streamer.models.noise_profile import NoiseProfile
-from streamer.models.relighting import Picture, apply_tone, as_rgb, as_ycbcr
+from streamer.models.relighting import YCbCr, apply_tone, as_rgb, as_ycbcr
 from streamer.models.restorer import Memory
 from streamer.models.storage import load_restorer, load_weights
 from streamer.models.tone import Tone
@@ -69,7 +69,7 @@ class TorchBackend:
         def sent(values: np.ndarray) -> Tensor:
             return uploaded(values[None], self._shared.device)
 
-        def relight(picture: Picture) -> Picture:
+        def relight(picture: YCbCr) -> YCbCr:
             assert self._native
             return self._native(picture, plan, frame.colour)
 
@@ -95,10 +95,10 @@ def _render(
     codes: Sequence[Tensor],
     colour: Colour,
     is_bgr: bool | None,
-    restorer: Callable[..., tuple[Picture, Memory]],
+    restorer: Callable[..., tuple[YCbCr, Memory]],
     memory: Memory | None,
     profile: Tensor | None,
-    relight: Callable[[Picture], Picture] | None,
+    relight: Callable[[YCbCr], YCbCr] | None,
     tone: Tensor,
 ) -> tuple[list[Tensor], Memory | None]:
     """From codes to codes, so that all of it can be compiled as one. `is_bgr` is None for YCbCr."""
@@ -112,7 +112,7 @@ def _render(
     return [each.round().clamp(0, 2**colour.bits - 1).to(dtype).contiguous() for each in results], memory
 
 
-def _decoded(codes: Sequence[Tensor], colour: Colour, is_bgr: bool | None) -> Picture:
+def _decoded(codes: Sequence[Tensor], colour: Colour, is_bgr: bool | None) -> YCbCr:
     if is_bgr is not None:
         channels = codes[0].float().permute(2, 0, 1)[None] / colour.spans[0]
         return as_ycbcr(channels.flip(1) if is_bgr else channels, colour)
@@ -121,7 +121,7 @@ def _decoded(codes: Sequence[Tensor], colour: Colour, is_bgr: bool | None) -> Pi
     return luma[None, None], torch.stack([cb, cr])[None]
 
 
-def _encoded(picture: Picture, colour: Colour, is_bgr: bool | None) -> list[Tensor]:
+def _encoded(picture: YCbCr, colour: Colour, is_bgr: bool | None) -> list[Tensor]:
     if is_bgr is not None:
         channels = as_rgb(picture, colour)[0] * colour.spans[0]
         return [(channels.flip(0) if is_bgr else channels).permute(1, 2, 0)]

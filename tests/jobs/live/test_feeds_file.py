@@ -67,8 +67,8 @@ def test_the_example_is_accepted_and_is_no_preset(monkeypatch):
 
 
 def test_each_network_is_loaded_once_and_each_feed_has_its_settings(monkeypatch):
-    loaded, load = [], engine.Relighter
-    monkeypatch.setattr(engine, "Relighter", lambda model: loaded.append(model) or load(model))
+    loaded, load = [], engine.ToneEstimator
+    monkeypatch.setattr(engine, "ToneEstimator", lambda model: loaded.append(model) or load(model))
     monkeypatch.setattr(engine.Engine, "warm_up", lambda _: None)
     text = "defaults: {camera: 70}\nfeeds: {a: {strength: .2}, b: {model: fcanet}, c: {mode: native}}"
     Path("feeds.yaml").write_text(text)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from streamer.models.training.simulation import codecs, graphics, motion, scenes
-from streamer.models.training.simulation.cameras import Camera
-from streamer.models.training.simulation.damage import BEARABLE, affordable
+from streamer.models.training.simulation.cameras import SRGB, CameraModel
+from streamer.models.training.simulation.damage import BEARABLE, affordable, damage_of
 from streamer.models.training.simulation.imitation import Imitation
 from streamer.models.training.simulation.stills import simulate
 from tests.support.footage import photograph, scene
@@ -76,14 +76,33 @@ def test_light_is_withheld_only_where_it_would_show_damage():
     assert gain * 3 * CODE == pytest.approx(BEARABLE, rel=0.2)
 
 
+def test_errors_are_damage_only_where_a_codec_has_left_no_noise():
+    picture = np.full((32, 96, 3), 0.05, np.float32)
+    picture[:, 48:] += seeded(0).normal(0, 3 * CODE, (32, 48, 1))
+    damage = damage_of(codecs.subsampled(picture), np.full_like(picture, 2 * CODE))
+    assert damage[:, 8:40] == pytest.approx(2 * CODE, rel=0.01)
+    assert damage[:, 56:88].max() < 0.1 * CODE
+
+
+def test_what_was_crushed_to_black_stays_dark():
+    black, target = np.zeros((16, 16, 3), np.float32), np.full((16, 16, 3), 0.3, np.float32)
+    assert affordable(target, black, damage_of(codecs.subsampled(black), black)).max() < 4 * CODE
+
+
 def test_dim_and_bright_photos_are_brought_towards_one_exposure():
     dim, bright = (scenes.graded(PHOTO * np.float32(gain), 0.47).mean() for gain in (0.4, 1.1))
     assert 0.3 < dim < bright < dim + 0.2
 
 
 def test_a_plain_camera_records_what_it_saw():
-    for picture in Camera().record(scenes.linear(PHOTO), seeded(0)):
+    for picture in CameraModel().record(scenes.linear(PHOTO), seeded(0)):
         np.testing.assert_allclose(picture, PHOTO, atol=1e-4)
+
+
+def test_a_standard_camera_has_the_curve_of_srgb():
+    light = np.geomspace(1e-4, 1, 50, dtype=np.float32)[None, :, None].repeat(3, axis=2)
+    srgb = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    np.testing.assert_allclose(CameraModel(**SRGB).record(light, seeded(0))[0], srgb, atol=0.05 * CODE)
 
 
 def test_frames_pass_through_real_encoders_and_keep_their_order(monkeypatch):
@@ -101,7 +120,7 @@ def test_frames_pass_through_real_encoders_and_keep_their_order(monkeypatch):
     for seed in range(30):
         frames = map(codecs.decoded, codecs.stored(pictures, seeded(seed)))
         errors.append(max(np.abs(frame - each).mean() for frame, each in zip(frames, plain, strict=True)))
-    assert used == {"h264", "mjpeg"}
+    assert used == {"h264", "mjpeg", "mpeg4"}
     assert min(errors) == 0
     assert 3 * CODE < max(errors) < 25 * CODE
 

@@ -128,6 +128,6 @@ def test_defaults_follow_the_kind_of_run():
     tuning = Recipe.parse(SECOND | {"data": [{"high": "high"}, *RECIPE["data"]], "mode": "native"})
     assert (tuning.frozen_batch_norm, tuning.validate_on, tuning.best_from) == (True, "whole_pictures", 0.5)
     assert tuning.loss.contrast > 0
-    assert [(each.exposure, each.headroom) for each in tuning.data] == [(0.45, 4), (None, 0)]
+    assert [(each.exposure, each.headroom) for each in tuning.data] == [(0.48, 4), (None, 0)]
     paper = load_recipe("dadnet-paper")
     assert (paper.frozen_batch_norm, paper.best_from, paper.loss.contrast) == (False, 0, 0)

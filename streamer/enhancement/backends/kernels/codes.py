@@ -2,13 +2,14 @@
 
 from numpy import float32, int32, ndarray, uintp
 
-from streamer.enhancement.backends.kernels.layout import MARGIN, Pixels, inlined, kernel
+from streamer.enhancement.backends.kernels.layout import CACHE_LINE, MARGIN, Pixels, inlined, kernel
+from streamer.enhancement.backends.kernels.vectors import prefetch
 
 # Added to every sample. Grey or black would decay into denormal numbers, which are slow on many CPUs.
 NOT_QUITE_ZERO = float32(1e-6)
 
 
-@kernel
+@inlined
 def read_row(pixels: Pixels, y: int, width: int, luma: ndarray, cb: ndarray, cr: ndarray) -> None:
     """Luma's row `y` and, if it is the first to have them, its chroma. Edges repeat, up to `width`."""
     rows, step = (luma[MARGIN:], cb[MARGIN:], cr[MARGIN:]), pixels.column_step
@@ -26,11 +27,19 @@ def read_row(pixels: Pixels, y: int, width: int, luma: ndarray, cb: ndarray, cr:
             row[x] = row[given - 1]
 
 
-@kernel
+@inlined
+def prefetch_row(pixels: Pixels, y: int) -> None:
+    """So that `read_row` does not wait for memory."""
+    for plane in range(3 if y % pixels.row_step == 0 and not pixels.is_packed else 1):
+        codes = pixels.codes[plane]
+        row = codes[min(y // pixels.row_step if plane else y, len(codes) - 1)]
+        for x in range(0, len(row), CACHE_LINE // row.itemsize):
+            prefetch(row, x)
+
+
+@inlined
 def write_row(pixels: Pixels, y: int, luma: ndarray, cb: ndarray, cr: ndarray) -> None:
     """Luma's row `y` and, if it is the first to have them, its chroma."""
-    if y >= pixels.height:
-        return
     rows, largest = (luma[MARGIN:], cb[MARGIN:], cr[MARGIN:]), pixels.largest
     if pixels.is_packed:
         _pack(*rows, pixels.levels[3:], largest, pixels.results[0][y], pixels.width)

@@ -33,7 +33,7 @@ def remember(plane: Plane, controls: ndarray, limit: float32, block_row: int, sh
             pool(in_ring(finer, 2 * row), in_ring(finer, 2 * row + 1), 2, result, plane.width >> level)
 
 
-@kernel
+@inlined
 def smooth(plane: Plane, controls: ndarray, limits: ndarray, y: int, result: ndarray) -> None:
     """Row `y`, after all that it needs of the coarser levels. Rows must be asked for in order."""
     for level in range(LEVELS - 1, -1, -1):
@@ -85,8 +85,10 @@ def _smooth_row(plane: Plane, level: int, y: int, result: ndarray) -> None:
     )
     strengths, limits = plane.controls[level, 0], plane.controls[level, 1]
     coming = in_ring(plane.levels[0], (y << level) + (LOOKAHEAD // BLOCK + 2) * plane.block)
+    next_source = in_ring(plane.levels[level], y + 2)
     for x in range(0, width, LANES):
         prefetch(coming, x)  # this loop has the time to wait for memory
+        prefetch(next_source, x)
         values, limit = at(middle, x), at(limits, x)
         twice = values + values
         straight = within(at(middle, x - 1) + at(middle, x + 1) - twice, limit)

@@ -11,6 +11,7 @@ from streamer.enhancement.backends.kernels.vectors import LANES
 from streamer.media.frame import Frame
 from streamer.models.noise_profile import ALIGNMENT, BLOCK, CONTROLS, LEVELS
 
+CACHE_LINE = 64  # bytes
 MARGIN = LANES  # floats before each row, for filters to reach into. There are more after it
 LOOKAHEAD = 72  # luma rows: how far the coarsest level of chroma reaches
 STATISTICS = 10  # of each block
@@ -142,4 +143,4 @@ def _floats(*shape: int) -> ndarray:
     """Zeros that start on a cache line, so that vector loads and stores don't straddle two."""
     count = math.prod(shape)
     floats = np.zeros(count + 16, float32)
-    return floats[-floats.ctypes.data % 64 // 4 :][:count].reshape(shape)
+    return floats[-floats.ctypes.data % CACHE_LINE // 4 :][:count].reshape(shape)

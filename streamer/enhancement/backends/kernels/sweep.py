@@ -4,7 +4,7 @@ from pathlib import Path
 
 from numpy import float32, ndarray
 
-from streamer.enhancement.backends.kernels.codes import read_row, write_row
+from streamer.enhancement.backends.kernels.codes import prefetch_row, read_row, write_row
 from streamer.enhancement.backends.kernels.filters import remember, smooth
 from streamer.enhancement.backends.kernels.layout import (
     LOOKAHEAD,
@@ -16,7 +16,7 @@ from streamer.enhancement.backends.kernels.layout import (
     inlined,
     kernel,
 )
-from streamer.enhancement.backends.kernels.rows import at, pool, put, stretch, within
+from streamer.enhancement.backends.kernels.rows import at, pool, put, repeat_edges, stretch, within
 from streamer.enhancement.backends.kernels.steering import measure, steer
 from streamer.enhancement.backends.kernels.tones import relight_chroma, relight_luma
 from streamer.enhancement.backends.kernels.vectors import LANES, in_ring
@@ -45,14 +45,15 @@ def sweep(pixels: Pixels, band: Band, steering: Steering, relighting: Relighting
                 read_row(pixels, band.top + y + row, width, luma[row], chroma[0], chroma[1])
         if y < band.first:
             continue
-        for row in range(rows):
-            relight_luma(
-                relighting, (band.top + y + row) / max(pixels.height - 1, 1), width, luma[row], lit[row]
-            )
-        relight_chroma(
-            relighting, width // pixels.column_step, pixels.column_step, luma, lit, chroma[0], chroma[1]
-        )
-        for row in range(rows):
+        shown = min(rows, band.end - y)  # chroma follows no padding, at an odd height or width
+        for row in range(shown):
+            prefetch_row(pixels, band.top + y + row + LOOKAHEAD + BLOCK)
+            repeat_edges(luma[row], pixels.width)
+            place = (band.top + y + row) / max(pixels.height - 1, 1)
+            relight_luma(relighting, place, width, luma[row], lit[row])
+        step = pixels.column_step
+        relight_chroma(relighting, width // step, step, luma[:shown], lit[:shown], chroma[0], chroma[1])
+        for row in range(shown):
             write_row(pixels, band.top + y + row, lit[row], chroma[0], chroma[1])
 
 
@@ -92,7 +93,7 @@ def _remember_blocks(band: Band, steering: Steering, read: int) -> None:
             remember(band.planes[index], band.controls, limits[0], read - 1, band.lines[0])
 
 
-@kernel
+@inlined
 def _restore(
     band: Band, steering: Steering, y: int, column_step: int, luma: ndarray, chroma: ndarray, coarse: ndarray
 ) -> None:

@@ -2,13 +2,13 @@
 
 from numpy import float32, ndarray
 
-from streamer.enhancement.backends.kernels.layout import Relighting, inlined, kernel
+from streamer.enhancement.backends.kernels.layout import Relighting, inlined
 from streamer.enhancement.backends.kernels.rows import at, pooled, put
 from streamer.enhancement.backends.kernels.vectors import LANES, Vector, load, spread
-from streamer.models.tone import DEGREE, NEARLY_BLACK
+from streamer.models.tone import CEILING, DEGREE, KNEE, NEARLY_BLACK
 
 
-@kernel
+@inlined
 def relight_luma(tone: Relighting, height: float, width: int, luma: ndarray, lit: ndarray) -> None:
     """`height` is the row's place in the frame, from 0 to 1."""
     place = min(height, 1) * (len(tone.gains) - 1)
@@ -23,10 +23,10 @@ def relight_luma(tone: Relighting, height: float, width: int, luma: ndarray, lit
         square, even, odd = centred * centred, spread(curve[DEGREE]), spread(0)
         for power in range(DEGREE - 2, -1, -2):
             even, odd = even * square + curve[power], odd * square + curve[power + 1]
-        put(lit, x, even + odd * centred)
+        put(lit, x, _rolled_off(even + odd * centred, dark))
 
 
-@kernel
+@inlined
 def relight_chroma(
     tone: Relighting, width: int, column_step: int, luma: ndarray, lit: ndarray, cb: ndarray, cr: ndarray
 ) -> None:
@@ -51,6 +51,14 @@ def relight_chroma(
 @inlined
 def _above_black(luma: Vector, black: float32) -> Vector:
     return min(max((luma - black) * (1 / (1 - black)), 0), 1)
+
+
+@inlined
+def _rolled_off(lit: Vector, dark: Vector) -> Vector:
+    room = 1 - dark
+    lit = min(lit, dark + (2 * CEILING - KNEE) * room)
+    beyond = max(lit - (dark + KNEE * room), 0)
+    return lit - beyond * beyond / (4 * (CEILING - KNEE) * room + 1e-6)
 
 
 @inlined
