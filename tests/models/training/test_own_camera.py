@@ -27,7 +27,7 @@ def test_it_beats_the_default_on_frames_that_it_has_not_seen(recipe, dark_from, 
         (here / "porch" / name).mkdir(parents=True)
         write_clip(here / f"porch/{name}/take.mp4", map(record, range(start, start + 40, 4)))
     small = "pool=16 views.0.batch=4 validation_pictures=2 data.0.frames=10 data.1.frames=10"
-    run_train(f"{recipe} --data porch --steps 25 " + " ".join(f"--set {each}" for each in small.split()))
+    run_train(f"{recipe} --data porch --steps 50 " + " ".join(f"--set {each}" for each in small.split()))
     default, tuned = (
         psnr(Enhancer(model=model)(dark(70)) / 255, lit(70) / 255)
         for model in ("dadnet", f"runs/{recipe}/best.safetensors")
