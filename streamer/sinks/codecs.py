@@ -17,7 +17,8 @@ AnyEncoding = TypeVar("AnyEncoding", bound=EncodingSettings)
 
 DEFAULT_CRF = {"libx264": 24, "libx265": 24, "libsvtav1": 34, "libvpx-vp9": 32}
 GPU_ENCODER, GPU_QUALITY = "h264_nvenc", 26
-HD_PIXELS, HD_CRF_STEP = 1280 * 720, 2  # smaller pixels hide more, so a file of this size gets a higher CRF
+# Smaller pixels hide more, so a file's CRF rises by a step at each of these sizes.
+HD_PIXELS, HD_CRF_STEP = (1280 * 720, 1920 * 1080), 2
 # `superfast` leaves this out. It spends bits on what stays in view, which makes a file both smaller and
 # quicker to encode.
 MACROBLOCK_TREE = {"mbtree": "1", "rc-lookahead": "10"}
@@ -142,9 +143,8 @@ def encoder_options(
     encoder: str, settings: EncodingSettings, container: Container, is_live: bool = False, pixels: int = 0
 ) -> dict[str, str]:
     """`pixels` is the size of a frame."""
-    options = _quality_options(
-        encoder, settings, container, HD_CRF_STEP * (pixels >= HD_PIXELS and not is_live)
-    )
+    crf_step = 0 if is_live else HD_CRF_STEP * sum(pixels >= size for size in HD_PIXELS)
+    options = _quality_options(encoder, settings, container, crf_step)
     if is_live:
         options |= NO_DELAY.get(encoder, {})
     elif encoder == "libx264" and settings.preset is None and settings.crf != 0:
