@@ -23,7 +23,7 @@ from streamer.system.threads import started
 
 MOST_FILES = 8
 MEMORY_PER_CORE = 200_000_000  # bytes that the files in hand may take between them
-MEMORY_PER_PIXEL = {"picture": 16, "video": 110}
+MEMORY_PER_PIXEL = {"picture": 16, "video": 120}
 
 
 class _Stopped(Exception):

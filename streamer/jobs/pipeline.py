@@ -15,6 +15,7 @@ from streamer.media.processor import Processor
 from streamer.system.threads import started
 
 QUEUED_FRAMES = 3
+QUEUED_FROM_FILES = 6  # where delay is no harm, so that a slow frame leaves no core idle
 QUEUED_ITEMS = 256
 REPORT_SECONDS = 0.1
 LIVE_STOP_SECONDS = 0.1
@@ -121,7 +122,8 @@ def run_pipeline(
     A live run drops the frames that it has no time for, and leaves a blocked stage to end by itself.
     Where `items` `may_block`, as a pipe's do, the capture is left likewise.
     """
-    captured, enhanced = Channel(is_live), Channel()
+    most_frames = QUEUED_FRAMES if is_live or may_block else QUEUED_FROM_FILES
+    captured, enhanced = Channel(is_live, most_frames), Channel(most_frames=most_frames)
     stats = PipelineStats()
     errors: list[BaseException] = []
 

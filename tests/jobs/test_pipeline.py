@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from streamer.jobs.pipeline import QUEUED_FRAMES, run_in_turn, run_pipeline
+from streamer.jobs.pipeline import QUEUED_FROM_FILES, run_in_turn, run_pipeline
 from streamer.media.frame import Colour, Frame
 from tests.support.clips import StandInEngine
 
@@ -39,7 +39,7 @@ def test_capture_waits_for_a_stalled_writer():
     run_pipeline(
         frames(read.append(i) or i for i in range(200)), StandInEngine(), lambda _: resumed.wait(), report
     )
-    assert reports[1] <= 2 * QUEUED_FRAMES + 4 and len(read) == 200
+    assert reports[1] <= 2 * QUEUED_FROM_FILES + 4 and len(read) == 200
 
 
 @pytest.mark.parametrize("stage", ["capture", "enhance", "encode", "report"])
