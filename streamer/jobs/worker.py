@@ -67,7 +67,14 @@ class Worker:
                 self._inputs.protect(path)
 
     def _enhance(
-        self, source: Path, destination: Path, report: Report, address: str | None = None, **company: bool
+        self,
+        source: Path,
+        destination: Path,
+        report: Report,
+        address: str | None = None,
+        *,
+        is_in_folder: bool = False,
+        has_one_core: bool = False,
     ) -> Summary:
         check_readable(source)
         if is_pipe(destination) and (is_picture(source) or is_picture(destination)):
@@ -77,7 +84,15 @@ class Worker:
         name = address or ("standard input" if source == STDIN else str(source))
         provenance = None if is_pipe(source) else self.recorded.applied_to(source, address)
         task = Task(
-            source, destination, name, self._settings, lambda: self.engine, report, provenance, **company
+            source,
+            destination,
+            name,
+            self._settings,
+            lambda: self.engine,
+            report,
+            provenance,
+            is_in_folder,
+            has_one_core,
         )
         for_video = enhance_still if is_picture(destination) else enhance_video
         report(0, None)

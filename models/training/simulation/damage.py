@@ -5,6 +5,7 @@ import numpy as np
 
 from streamer.media.frame import Colour, Frame
 from streamer.models.tone import CODE, NEARLY_BLACK
+from streamer.models.training.simulation.codecs import float_planes
 from streamer.models.training.simulation.scenes import LUMA
 
 BEARABLE = 17 * CODE  # once enlarged
@@ -20,16 +21,17 @@ def flatness(frame: Frame) -> np.ndarray:
     return (cv2.blur((luma == np.roll(luma, 1, axis=1)).astype(np.float32), AROUND) / FLAT).clip(max=1) ** 4
 
 
-def damage_of(frame: Frame, errors: np.ndarray) -> np.ndarray:
-    """At each pixel, the size of those errors, in luma and chroma, that the restorer cannot remove."""
-    broad = np.abs(cv2.transform(cv2.blur(errors, (4, 4)), Colour().from_rgb)) @ np.ones(3, np.float32)
-    luma, flat = (
-        (frame.planes[0] - np.float32(frame.colour.zeros[0])) / frame.colour.spans[0],
-        flatness(frame),
-    )
+def damage_of(frame: Frame, *errors: np.ndarray) -> np.ndarray:
+    """At each pixel, what the restorer cannot remove of the least of these errors, in luma and chroma."""
+    luma, flat = float_planes(frame)[0], flatness(frame)
     is_crushed = np.maximum(flat**2, 2 * cv2.blur(flat * (luma <= 0), (45, 45))).clip(max=1)
     crushing = CRUSHED_ERROR * is_crushed * (1 - cv2.blur(luma, (5, 5)) / CRUSHED).clip(0, 1)
-    return cv2.blur(broad, AROUND) * flat + crushing
+    return np.min([_broad_size(each) for each in errors], axis=0) * flat + crushing
+
+
+def _broad_size(errors: np.ndarray) -> np.ndarray:
+    planes = cv2.transform(cv2.blur(errors, (4, 4)), Colour().from_rgb)
+    return cv2.blur(np.abs(planes) @ np.ones(3, np.float32), AROUND)
 
 
 def affordable(target: np.ndarray, recorded: np.ndarray, damage: np.ndarray) -> np.ndarray:

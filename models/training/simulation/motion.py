@@ -58,7 +58,7 @@ def filmed(pictures: list[np.ndarray], rng: Generator) -> Clip:
     else:
         shading = rng.uniform(0, 1.5) * (rng.random() < 0.4) * smooth_field(pictures[0].shape, rng)
         light *= np.tile(np.exp2(shading - rng.uniform(1.5, 8)).astype(np.float32), (FRAMES, 1))[..., None]
-        camera = CameraModel.at_night(rng, scenes.Lighting(light, tall).level, is_grey=rng.random() < 0.05)
+        camera = CameraModel.at_night(rng, scenes.recorded_level(light), is_grey=rng.random() < 0.05)
         camera = camera.unprocessed(rng) if rng.random() < 0.4 else camera
     if rng.random() < 0.15:  # a lamp that flickers, or automatic exposure
         swing = np.exp(rng.normal(0, log_uniform(rng, 0.003, 0.05), FRAMES).cumsum()).astype(np.float32)

@@ -14,18 +14,13 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
 MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
 BRIGHT_SUBJECT, BRIGHT_SKY = 0.6, 0.88  # the most luma that a target gives them
-SHOULDER = 3
+SHOULDER = 3  # how sharply a camera's gain rolls off
 MOST_FILL_STOPS = 3  # how much more it may lift the shadows than the lit part
 
 
 class Lighting(NamedTuple):
     light: np.ndarray
     target: np.ndarray
-
-    @property
-    def level(self) -> float:
-        """About the mean of what a camera will record."""
-        return float(coded(self.light[::8, ::8]).mean())
 
 
 def linear(picture: np.ndarray) -> np.ndarray:
@@ -34,6 +29,11 @@ def linear(picture: np.ndarray) -> np.ndarray:
 
 def coded(light: np.ndarray) -> np.ndarray:
     return cv2.pow(light.clip(1e-11, 1), 1 / GAMMA)
+
+
+def recorded_level(light: np.ndarray) -> float:
+    """About the mean of what a camera will record."""
+    return float(coded(light[::8, ::8]).mean())
 
 
 def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
@@ -58,13 +58,13 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     )
 
 
-def shouldered(values: np.ndarray, gain: float, sharpness: float = SHOULDER) -> np.ndarray:
+def shouldered(values: np.ndarray, gain: float) -> np.ndarray:
     """A camera's gain: straight, until it rolls off so that white stays white. 1 / `gain` undoes it."""
-    bend = cv2.pow(values.clip(1e-6, 1), sharpness) * np.float32(gain**sharpness - 1)
+    bend = cv2.pow(values.clip(1e-6, 1), SHOULDER) * np.float32(gain**SHOULDER - 1)
     return (
         values
         * np.float32(gain)
-        * cv2.pow((1 + bend).clip(min=np.float32(min(gain, 1) ** sharpness)), -1 / sharpness)
+        * cv2.pow((1 + bend).clip(min=np.float32(min(gain, 1) ** SHOULDER)), -1 / SHOULDER)
     )
 
 

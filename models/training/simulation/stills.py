@@ -56,10 +56,10 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
         camera, lossless = CameraModel.at_base_gain(rng, is_grey), 0.6
     elif kind < 0.7:
         scene = scenes.dimly_lit(wanted(), rng)
-        camera = CameraModel.at_night(rng, scene.level, is_grey).unprocessed(rng)
+        camera = CameraModel.at_night(rng, scenes.recorded_level(scene.light), is_grey).unprocessed(rng)
     else:
         scene = scenes.at_night(wanted(is_moody=True), rng, headroom)
-        camera = CameraModel.at_night(rng, scene.level, is_grey)
+        camera = CameraModel.at_night(rng, scenes.recorded_level(scene.light), is_grey)
     undamaged, noisy = camera.record(scene.light, rng)
     hidden, added = graphics.overlay(photo.shape, rng)
 
@@ -70,7 +70,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
     frame = RgbFrame.of(to_codes(seen)) if rng.random() < lossless else stored([seen], rng)[0]
     # What a codec keeps of the noise is no error of its own, and nor is what it removes.
     played = decoded(frame)
-    damage = np.minimum(*(damage_of(frame, (played - each) * (1 - hidden)) for each in (noisy, undamaged)))
+    damage = damage_of(frame, *((played - each) * (1 - hidden) for each in (noisy, undamaged)))
     target = affordable(scene.target, undamaged - max(fmean(camera.black), 0), damage)
     need = _need(undamaged[::4, ::4] @ LUMA, target[::4, ::4] @ LUMA)
     target = undamaged + np.float32(need) * (target - undamaged)
