@@ -5,21 +5,12 @@ exposed picture can spend itself on local light, contrast and colour. Neither pa
 so weights record how much of it they use. Changing a constant here changes what stored weights mean.
 """
 
-from typing import TypeVar
-
-import numpy as np
 from torch import Tensor
 
 from streamer.models.shrinking import shrink_to
+from streamer.models.tone import lift
 
 WELL_LIT = 0.46
-
-Values = TypeVar("Values", Tensor, np.ndarray)
-
-
-def lift(values: Values, gain: Values | float) -> Values:
-    """A curve that starts with slope `gain` and rolls off, so that black and white stay put."""
-    return values * gain / (1 + (gain - 1) * values)
 
 
 def meter(rgb: Tensor, share: float) -> Tensor:

@@ -15,8 +15,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamer.media.frame import Colour, steps_between
-from streamer.models.metering import lift
-from streamer.models.tone import BENDS, CEILING, DEGREE, DIAGONAL, KNEE, NEARLY_BLACK, NODES, TONE_SIZE, Tone
+from streamer.models.tone import (
+    BENDS,
+    CEILING,
+    DEGREE,
+    DIAGONAL,
+    KNEE,
+    NEARLY_BLACK,
+    NODES,
+    TONE_SIZE,
+    Tone,
+    lift,
+)
 
 LOCAL_RANGE = 0.8  # the most that a node's log gain differs from the whole picture's
 BT601 = Colour()

@@ -47,6 +47,11 @@ def split(values: Values, sizes: tuple[int, ...]) -> list[Values]:
     return [values[..., end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
+def lift(values: Values, gain: Values | float) -> Values:
+    """A curve that starts with slope `gain` and rolls off, so that black and white stay put."""
+    return values * gain / (1 + (gain - 1) * values)
+
+
 def _bernstein(index: int) -> np.ndarray:
     powers = np.array([math.comb(DEGREE, index)])
     for factor in [(0.5, 1)] * index + [(0.5, -1)] * (DEGREE - index):

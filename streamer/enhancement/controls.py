@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from streamer.models.tone import BENDS, DEGREE, DIAGONAL, Tone
+from streamer.models.tone import BENDS, DEGREE, DIAGONAL, Tone, lift
 from streamer.settings import Controls
 
 MIDDLE_GREY = 0.45
@@ -39,7 +39,7 @@ def adjusted(packed: np.ndarray, controls: Controls) -> np.ndarray:
     if is_neutral(controls):
         return packed
     tone = Tone.unpacked(packed := packed.copy())
-    exposed = 1 / (1 + (1 / MIDDLE_GREY - 1) * math.exp(-LOG_ODDS_PER_STOP * controls.exposure))
+    exposed = lift(MIDDLE_GREY, math.exp(LOG_ODDS_PER_STOP * controls.exposure))
     tone.gain[:] += _log_odds_giving(exposed, tone) - _log_odds_giving(MIDDLE_GREY, tone)
     tone.saturation[:] = (1 + tone.saturation) * controls.saturation - 1
     tone.cast[:] -= WARM * controls.warmth

@@ -6,11 +6,11 @@ from numpy.random import Generator
 from torch import Tensor
 
 from streamer.errors import UsageError
-from streamer.models.metering import WELL_LIT, lift
+from streamer.models.metering import WELL_LIT
 from streamer.models.noise_profile import ALIGNMENT, BLOCK, NoiseProfile
 from streamer.models.relighting import YCbCr, as_rgb
 from streamer.models.restorer import Profile, first_memory
-from streamer.models.tone import CODE
+from streamer.models.tone import CODE, lift
 from streamer.models.training.objectives.objective import Objective, Sample
 from streamer.models.training.pictures import Example
 from streamer.models.training.recipe import View

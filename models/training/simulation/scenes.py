@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from streamer.models.metering import lift
+from streamer.models.tone import lift
 from streamer.models.training.simulation.chance import log_uniform, smooth_field, window
 
 GAMMA = 2.2
