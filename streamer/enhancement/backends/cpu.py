@@ -67,8 +67,9 @@ class CpuBackend:
         if plan.profile is None:
             return layout.Steering(False, is_fresh, IDLE, IDLE, IDLE, IDLE, *self._weights)
         profile = NoiseProfile.unpacked(plan.profile)
-        limits = np.exp(-2 * profile.luma_tolerances), np.exp(-2 * profile.chroma_tolerances)
-        return layout.Steering(True, is_fresh, *limits, np.exp(profile.knees), profile.biases, *self._weights)
+        logs = 2 * profile.luma_tolerances, 2 * profile.chroma_tolerances, profile.knees
+        luma, chroma, knees = map(np.exp, logs)
+        return layout.Steering(True, is_fresh, luma, chroma, knees, profile.biases, *self._weights)
 
     def _relighting(self, tone: Tone[np.ndarray], frame: Frame) -> layout.Relighting:
         return layout.Relighting(

@@ -47,8 +47,8 @@ class Steering(NamedTuple):
 
     is_on: bool
     is_fresh: bool
-    luma_limits: ndarray  # one over the square of each tolerance
-    chroma_limits: ndarray
+    luma_squares: ndarray  # of each tolerance
+    chroma_squares: ndarray
     knees: ndarray
     biases: ndarray
     inward: ndarray  # (hidden, MEASURES)
@@ -75,7 +75,7 @@ class Plane(NamedTuple):
     # The average over time; a ring for each coarser level, which holds it and then its correction; and zeros.
     levels: tuple[ndarray, ...]
     windows: ndarray  # for each level, a ring of it with the coarser levels' correction
-    controls: ndarray  # for each level, its strengths and limits at every pixel of a row
+    controls: ndarray  # for each level, its strengths and squared tolerances at every pixel of a row
     smoothed: ndarray  # how many rows of each level are done
 
 

@@ -7,8 +7,10 @@ from streamer.enhancement.backends.kernels.vectors import (
     LANES,
     Vector,
     evens,
+    lefts,
     load,
     odds,
+    rights,
     store,
     zip_high,
     zip_low,
@@ -18,6 +20,13 @@ from streamer.enhancement.backends.kernels.vectors import (
 @inlined
 def at(row: ndarray, x: int) -> Vector:
     return load(row, MARGIN + x)
+
+
+@inlined
+def beside(row: ndarray, x: int) -> tuple[Vector, Vector]:
+    """`at` x - 1 and x + 1. Those loads would each straddle two cache lines."""
+    own = at(row, x)
+    return lefts(at(row, x - LANES), own), rights(own, at(row, x + LANES))
 
 
 @inlined
@@ -66,5 +75,6 @@ def pool(upper: ndarray, lower: ndarray, column_step: int, result: ndarray, widt
 
 
 @inlined
-def within(differences: Vector, limit: Vector) -> Vector:
-    return differences * max(1 - limit * differences * differences, 0)
+def within(differences: Vector, square: Vector) -> Vector:
+    """Times the tolerance's `square`. Callers fold that into a strength, which saves a multiplication."""
+    return differences * max(square - differences * differences, 0)

@@ -113,7 +113,10 @@ def steer(band: Band, steering: Steering, row: int) -> None:
             totals = _plus(totals, outward[unit], max(even + odd, 0))
         for index in range(CONTROLS):
             put(controls[index], x, min(max(totals[index], 0), 1))
-        put(controls[CAUTION], x, at(controls[CAUTION], x) + LEAST_CAUTION)
+        caution = at(controls[CAUTION], x) + LEAST_CAUTION
+        put(controls[CAUTION], x, 1 / caution)  # it divides a tolerance's square: see `rows.within`
+        for index in range(FINE_LUMA, FINE_CHROMA):
+            put(controls[index], x, at(controls[index], x) * caution)
         put(frames, x, 1 + MOST_KEPT * at(controls[LUMA_KEPT], x) * at(frames, x))
 
 

@@ -89,8 +89,8 @@ def _remember_blocks(band: Band, steering: Steering, read: int) -> None:
     if read:
         steer(band, steering, read - 1)
         for index in range(3):
-            limits = steering.chroma_limits if index else steering.luma_limits
-            remember(band.planes[index], band.controls, limits[0], read - 1, band.lines[0])
+            squares = steering.chroma_squares if index else steering.luma_squares
+            remember(band.planes[index], band.controls, squares[0], read - 1, band.lines[0])
 
 
 @inlined
@@ -99,15 +99,15 @@ def _restore(
 ) -> None:
     """The one or two rows of `luma` from `y`, and their `chroma`."""
     for row in range(len(luma)):
-        smooth(band.planes[0], band.controls, steering.luma_limits, y + row, luma[row])
-    is_fine, limit = band.fine_chroma.size > 0, steering.chroma_limits[1] * FINE_CHROMA_LIMIT
+        smooth(band.planes[0], band.controls, steering.luma_squares, y + row, luma[row])
+    is_fine, square = band.fine_chroma.size > 0, steering.chroma_squares[1] / FINE_CHROMA_LIMIT
     for index in range(2):
         clean, width = coarse[index], band.planes[0].width // column_step
         if y % 2 == 0:
-            smooth(band.planes[1 + index], band.controls, steering.chroma_limits, y // 2, chroma[index])
+            smooth(band.planes[1 + index], band.controls, steering.chroma_squares, y // 2, chroma[index])
             if is_fine:
                 stretch(chroma[index], 2 // column_step, float32(1), clean, width)
         if is_fine:
             fine = in_ring(band.fine_chroma[index], y // len(luma))
             for x in range(0, width, LANES):
-                put(chroma[index], x, at(fine, x) - within(at(fine, x) - at(clean, x), limit))
+                put(chroma[index], x, at(fine, x) - within(at(fine, x) - at(clean, x), square) / square)

@@ -50,7 +50,7 @@ def relight_chroma(
 
 @inlined
 def _above_black(luma: Vector, black: float32) -> Vector:
-    return min(max((luma - black) * (1 / (1 - black)), 0), 1)
+    return min(max(luma * (1 / (1 - black)) - black / (1 - black), 0), 1)
 
 
 @inlined

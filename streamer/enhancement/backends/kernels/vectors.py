@@ -97,6 +97,8 @@ evens, odds = _shuffle(range(0, 2 * LANES, 2)), _shuffle(range(1, 2 * LANES, 2))
 zip_low, zip_high = (
     _shuffle(start + lane // 2 + lane % 2 * LANES for lane in range(LANES)) for start in (0, LANES // 2)
 )
+# The second vector's left neighbours, and the first's right ones.
+lefts, rights = _shuffle(range(LANES - 1, 2 * LANES - 1)), _shuffle(range(1, LANES + 1))
 # Of the first vector alone: each lane with its neighbour, each pair with the next, and each four.
 swap_ones, swap_twos, swap_fours = (_shuffle(lane ^ step for lane in range(LANES)) for step in (1, 2, 4))
 
