@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 from streamer.media.frame import Frame
@@ -17,6 +18,7 @@ from streamer.system.threads import started
 QUEUED_FRAMES = 3
 QUEUED_FROM_FILES = 6  # where delay is no harm, so that a slow frame leaves no core idle
 QUEUED_ITEMS = 256
+RUN = 12  # items
 REPORT_SECONDS = 0.1
 LIVE_STOP_SECONDS = 0.1
 
@@ -182,15 +184,21 @@ def run_in_turn(
     write: Callable[[Item], None],
     report: Callable[[PipelineStats], None],
 ) -> PipelineStats:
-    """The same on this thread alone, for when other jobs fill the cores. Frames then stay in its cache."""
+    """The same on this thread alone, for when other jobs fill the cores."""
     stats, reported = PipelineStats(), time.monotonic()
     with closing(items):
-        for item in _enhanced(_captured(items, stats), processor, stats):
+        for item in _in_runs(_enhanced(_in_runs(_captured(items, stats)), processor, stats)):
             _encode(item, write, stats)
             if time.monotonic() > reported + REPORT_SECONDS:
                 report(stats)
                 reported = time.monotonic()
     return stats
+
+
+def _in_runs(items: Iterator[Item]) -> Iterator[Item]:
+    """Draws several at a time, while their stage's code is in the CPU's caches."""
+    while run := list(islice(items, RUN)):
+        yield from run
 
 
 def _captured(items: Iterator[Item], stats: PipelineStats) -> Iterator[Item]:
