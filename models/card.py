@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 # What each paper's ablations leave out, under its own abbreviations.
 PARTS = {"dadnet": ("iem", "ctm", "offset"), "fcanet": ("cp", "ms", "fca")}
+ADDITIONS = ("head", "refiner")  # stages of our own, which a run may add but not drop
 PART_SETTINGS = {"ctm": "colour_size", "offset": "offset_position"}
 
 
@@ -27,8 +28,9 @@ class Architecture(Schema):
     offset_position: Literal[1, 2, 3] = 3  # which of the CPB's numbers is DADNet's colour offset
     colour_size: tuple[PositiveInt, PositiveInt] | None = None  # at which DADNet's CTM sees every picture
     head: bool = False  # see `head.Head`; without one, a tone is fitted to the network's picture
+    refiner: int = Field(0, ge=0, le=256, multiple_of=2)  # the width of a `refiner.Refiner`, if there is one
 
-    @field_validator("head", "metering")
+    @field_validator("head", "metering", "refiner")
     @classmethod
     def _relights(cls, value: float, info: ValidationInfo) -> float:
         if value and info.data.get("name") == "restorer":
@@ -64,6 +66,7 @@ class Architecture(Schema):
         """Whether `other` is this network, or an ablation of it."""
         lacks = set(other.without) | ({"offset"} if "ctm" in other.without else set())
         moot = {"without", "head", *(setting for part, setting in PART_SETTINGS.items() if part in lacks)}
+        moot |= set() if self.refiner and other.refiner else {"refiner"}
         return set(self.without) <= lacks and self.model_dump(exclude=moot) == other.model_dump(exclude=moot)
 
 

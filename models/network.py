@@ -11,12 +11,14 @@ from streamer.models.dadnet import DADNet
 from streamer.models.fcanet import FCANet
 from streamer.models.head import Head
 from streamer.models.metering import meter
+from streamer.models.refiner import Refiner
 from streamer.models.relighting import as_rgb, as_ycbcr, fit_tone, packed
 from streamer.models.restorer import Restorer
 from streamer.models.tone import Tone
 
 # Peak bytes for each pixel in inference, measured on a CPU: a fixed part, and a part for each unit of width.
 PEAK_BYTES = {"dadnet": (200, 45), "fcanet": (650, 15)}
+REFINER_BYTES = 12  # for each unit of its width. It runs after the network has let go of its own
 SURE = 0.15  # a head that is within this of certain is taken at its word
 
 
@@ -58,15 +60,17 @@ class Network(nn.Module):
             else FCANet(architecture.width, architecture.without)
         )
         self.head = Head() if architecture.head else None
+        self.refiner = Refiner(architecture.refiner) if architecture.refiner else None
 
     @property
     def bytes_per_pixel(self) -> int:
         fixed, per_width = PEAK_BYTES[self.architecture.name]
-        return fixed + per_width * self.architecture.width
+        return max(fixed + per_width * self.architecture.width, REFINER_BYTES * self.architecture.refiner)
 
     def forward(self, rgb: Tensor) -> Tensor:
         share = self.architecture.metering
         lit = self.body(meter(rgb, share) if share else rgb)
+        lit = self.refiner(rgb, lit) if self.refiner else lit
         return lit if self.training else lit.clamp(0, 1)
 
     def decide(self, thumbnails: Tensor) -> Decision:

@@ -1,4 +1,4 @@
-# The run before `dadnet-lol`, sized for one CPU core. It learns exposure, mostly from small views.
+# The run before `dadnet-lol-detail`, sized for one CPU core. It learns exposure, mostly from small views.
 start_from: runs/dadnet-lol-start/last.safetensors
 network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32]}
 mode: native

@@ -1,4 +1,4 @@
-# The first of the two runs that make `dadnet-lol`, sized for one CPU core. See docs/training.md.
+# The first of the runs that make `dadnet-lol`, sized for one CPU core. See docs/training.md.
 # Exposure takes the longest to learn, and the colour branch alone learns it at a fraction of the cost.
 network: {name: dadnet, width: 8, metering: 1, colour_size: [48, 32], without: [iem]}
 data:

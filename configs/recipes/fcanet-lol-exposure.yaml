@@ -1,4 +1,4 @@
-# The run before `fcanet-lol`, sized for one CPU core. It learns exposure, mostly from small views.
+# The run before `fcanet-lol-detail`, sized for one CPU core. It learns exposure, mostly from small views.
 network: {name: fcanet, width: 16, metering: 1}
 mode: native
 data:

@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from streamer.errors import UsageError
-from streamer.models.card import ModelCard
+from streamer.models.card import ADDITIONS, ModelCard
 from streamer.models.network import Model, build
 from streamer.models.storage import load_model, save_weights
 from streamer.models.training.recipe import Recipe
@@ -94,7 +94,8 @@ class Run:
             raise UsageError(
                 f"{start_from} is neither the recipe's network nor an ablation of it: leave out `network`"
             )
-        whole = build(wanted.model_copy(update={"head": wanted.head or card.architecture.head}))
+        additions = {part: getattr(card.architecture, part) or getattr(wanted, part) for part in ADDITIONS}
+        whole = build(wanted.model_copy(update=additions))
         whole.load_state_dict(network.state_dict(), strict=False)  # the parts that it lacks start afresh
         return whole
 

@@ -22,7 +22,7 @@ HEADLESS = Path(__file__).parent / "stored/0.5/dadnet.safetensors"
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "night model.ONNX"
-    assert main(["export", str(path), "--model", "fcanet"]) == 0
+    assert main(["export", str(path), "--model", "fcanet-lol"]) == 0
     return path
 
 
@@ -50,8 +50,8 @@ def enhanced(codes, **settings):
 
 
 def test_by_default_it_is_the_bare_network_at_any_size(bare):
-    network, card = load_weights("fcanet")
-    assert card.architecture.metering > 0
+    network, card = load_weights("fcanet-lol")
+    assert card.architecture.metering and card.architecture.refiner
     for dark in map(pictures, [(37, 101), (2, 3)]):
         np.testing.assert_allclose(through(bare, dark), network(as_tensor(dark)), atol=1e-4)
 
@@ -75,7 +75,7 @@ def test_it_is_one_file_that_says_what_it_is_and_not_where_it_was_made(bare):
     labels = onnxruntime.InferenceSession(bare).get_modelmeta().custom_metadata_map
     assert (json.loads(labels["architecture"])["name"], labels["mode"], labels["graph"]) == (
         "fcanet",
-        "guided",
+        "native",
         "bare",
     )
     assert b"network.py" not in bare.read_bytes()

@@ -18,7 +18,7 @@ from tests.support.footage import photograph, video_of
 each_network = pytest.mark.parametrize("name", ["dadnet", "fcanet"])
 
 
-@each_network
+@pytest.mark.parametrize("name", ["dadnet", "fcanet", "dadnet-lol"])
 @pytest.mark.parametrize("size", [(1, 1), (3, 50), (33, 18)])
 def test_any_picture_size_works(name, size):
     network, _ = load_weights(name)
@@ -31,7 +31,7 @@ def test_any_picture_size_works(name, size):
 def test_an_untrained_network_changes_next_to_nothing(name):
     torch.manual_seed(0)
     picture = torch.rand(1, 3, 16, 16)
-    lit = Network(Architecture(name=name, width=4)).eval()(picture)
+    lit = Network(Architecture(name=name, width=4, refiner=4)).eval()(picture)
     torch.testing.assert_close(lit, picture, atol=0.05, rtol=0)
 
 

@@ -181,6 +181,18 @@ def test_fine_tuning_starts_from_shipped_weights(data):
     torch.testing.assert_close(tensors(tuned), tensors("fcanet"), atol=2e-6, rtol=0)
 
 
+def test_a_run_may_add_a_refiner_and_later_ones_keep_it(data):
+    def after(start, name, **refiner):
+        recipe = RECIPE | {"network": RECIPE["network"] | refiner, "start_from": start, "steps": 2}
+        return str(train(Recipe.parse(recipe), data, data / name, CPU))
+
+    refined = after(after(None, "plain"), "added", refiner=4)
+    assert tensors(refined)["refiner.last.weight"].any()
+    assert load_weights(after(refined, "kept"))[1].architecture.refiner == 4
+    with pytest.raises(UsageError, match="neither the recipe's network"):
+        after(refined, "wider", refiner=8)
+
+
 def test_fine_tuning_resumes_without_the_file_that_it_started_from(data):
     start = train(Recipe.parse(RECIPE), data, data / "first", CPU)
     recipe = Recipe.parse(RECIPE | {"start_from": str(start), "network": None})
