@@ -34,7 +34,6 @@ class Fitter:
         """`pixel_format` is planar YUV."""
         self._colour = replace(video.colour, bits=av.VideoFormat(pixel_format).components[0].bits)
         self._reformatter = VideoReformatter()
-        self._fitting_layout: object = None  # of frames that need nothing
         self._turn = UPRIGHT if keeps_orientation else video.orientation
         self.orientation = video.orientation if keeps_orientation else UPRIGHT
         # Turned on its side, 4:2:2 would be a layout that nothing takes.
@@ -50,15 +49,10 @@ class Fitter:
         """A frame that fits already is not copied."""
         frame = padded_to_even(frame)
         source_format = planar_format(SUBSAMPLINGS[frame.chroma_steps], frame.colour.bits)
-        picture = wrap_planes(frame.planes, source_format, frame.colour)
-        layout = frame.width, frame.height, source_format, frame.colour, frame.pixel_aspect
-        if layout == self._fitting_layout:
-            return picture
         size = size_within(self._size, Fraction(frame.width, frame.height) * frame.pixel_aspect / self._shape)
         is_same_matrix = frame.colour.matrix == self._colour.matrix
-        given = picture
         picture = self._reformatter.reformat(
-            given,
+            wrap_planes(frame.planes, source_format, frame.colour),
             *size,
             self._format,
             dst_colorspace=None if is_same_matrix else _swscale_matrix(self._colour.matrix),
@@ -66,7 +60,6 @@ class Fitter:
             interpolation=ACCURATE,
         )
         if size == self._size and self._turn == UPRIGHT:
-            self._fitting_layout = layout if picture is given else None
             return picture
         y, cb, cr = map(self._turn.apply, self._with_bars(view_planes(picture)))
         return wrap_planes((y, cb, cr), self._format, self._colour)
