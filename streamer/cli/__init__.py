@@ -19,6 +19,8 @@ def main(arguments: list[str] | None = None) -> int:
         return _main(arguments)
     # A full collection walks all of torch. Made while it loads and at exit, they cost half a second.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # Each copy of OpenBLAS would spin a thread on every other core for a tenth of a second as it loads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     code = _main(sys.argv[1:])
     gc.freeze()
     if any(thread.daemon for thread in threading.enumerate()):
