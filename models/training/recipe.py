@@ -89,8 +89,9 @@ class Loss(Schema):
     ssim: NonNegativeFloat = 0
     tv: NonNegativeFloat = 0
     matching: Share = 0  # of a picture's error in exposure that those four forgive, to attend to detail
-    contrast: NonNegativeFloat = 0  # these five are for a network with a head
+    contrast: NonNegativeFloat = 0  # these six are for a network with a head
     subject: NonNegativeFloat = 0
+    haze: NonNegativeFloat = 0
     colour: NonNegativeFloat = 0
     evenness: NonNegativeFloat = 0
     false_colour: NonNegativeFloat = 0
@@ -98,7 +99,7 @@ class Loss(Schema):
 
 def _advised_loss(recipe: dict[str, Any]) -> Loss:
     if recipe.get("start_from") or (recipe.get("network") and recipe["network"].head):
-        return Loss(l1=1, contrast=0.25, subject=0.3, colour=0.5, evenness=0.02, false_colour=40)
+        return Loss(l1=1, contrast=0.25, subject=0.3, haze=10, colour=0.5, evenness=0.02, false_colour=40)
     return Loss(l1=1)
 
 

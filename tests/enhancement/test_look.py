@@ -118,6 +118,16 @@ def test_a_face_in_a_black_room_is_lifted_but_not_washed_out(model):
 
 
 @each_network
+def test_blocks_in_the_black_behind_a_face_stay_faint(model):
+    rows, columns = np.ogrid[:192, :256]
+    spotlight = np.exp(-((np.hypot(rows - 60, columns - 112) / 55) ** 4))[..., None]
+    blocks = np.random.default_rng(0).random((24, 32, 1)).repeat(8, 0).repeat(8, 1) < 0.2
+    lit = lit_luma(0.3 * photograph() * spotlight + blocks / 219, model=model)
+    assert lit[48:76, 98:126].mean() > 110
+    assert lit[150:].max() < 10
+
+
+@each_network
 def test_a_vivid_sky_keeps_its_hue(model):
     picture = photograph() / 8
     picture[:60] = (0.04, 0.25, 0.8)
@@ -156,6 +166,15 @@ def test_a_single_picture_is_denoised_as_much_as_is_asked():
 
     assert grain(scene(size=(320, 240)), 1) < grain(scene(size=(320, 240)), 0) / 3
     assert grain(photograph(), 2) < grain(photograph(), 1) < grain(photograph(), 0.5)
+
+
+@each_network
+def test_a_refiner_leaves_less_grain_than_the_restorer_alone(model):
+    def grain(mode):
+        lit = lit_luma(scene(size=(320, 240)) / 12, noise=2, model=f"{model}-lol", mode=mode)
+        return np.abs(np.diff(lit, 2)).mean() / lit.mean()
+
+    assert grain("native") < grain("guided") / 2
 
 
 def test_a_well_lit_but_grainy_video_is_cleaned_and_keeps_its_exposure():

@@ -22,6 +22,8 @@ from streamer.models.training.simulation.stills import Still
 
 OWN_PICTURE = 0.3  # the weight of the network's own picture, which keeps it an enhancer for native mode
 NEED = 0.05
+BLACKISH = 0.08  # luma
+WIDE = 0.35  # the share of a picture beyond which its black is a backdrop, and not shadows
 
 
 class Relighting(Objective):
@@ -55,6 +57,7 @@ class Relighting(Objective):
         loss += weights.contrast * F.l1_loss(_contrast(result), _contrast(wanted))
         loss += weights.colour * F.l1_loss(_colourfulness(result), _colourfulness(wanted))
         loss += weights.subject * (_subject(dark) * (shown[0] - wanted[0]).abs()).mean()
+        loss += weights.haze * _haze(shown[0], wanted[0])
         # A scene's own shading is better left alone than guessed at.
         loss += weights.evenness * (tone.gain - tone.gain.mean(dim=1, keepdim=True)).abs().mean()
         if weights.false_colour:
@@ -101,6 +104,13 @@ def _subject(dark: Tensor) -> Tensor:
     """A weight for what stands out of the dark. The eye goes there, however little of the frame it fills."""
     luma = dark[:, :1].clamp(min=0)
     return (luma / (luma.mean(dim=(2, 3), keepdim=True) + 1e-3) - 1.5).clamp(0, 5)
+
+
+def _haze(luma: Tensor, wanted: Tensor) -> Tensor:
+    """Light where black is wanted. In a wide field of black, the eye sees blocks only a few codes high."""
+    black = (1 - wanted / BLACKISH).clamp(0, 1)
+    width = (black.mean(dim=(2, 3), keepdim=True) - WIDE).relu()
+    return ((luma - wanted).relu() * black * width).mean()
 
 
 def _false_colour(result: YCbCr, undamaged: YCbCr) -> Tensor:

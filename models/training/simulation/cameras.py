@@ -55,6 +55,19 @@ class CameraModel:
         )
 
     @classmethod
+    def phone(cls, rng: Generator, is_grey: bool) -> Self:
+        """It merges many frames and smooths what noise is left, along with some of the colour."""
+        shot = log_uniform(rng, 5e-8, 3e-6)
+        return replace(
+            cls.at_base_gain(rng, is_grey),
+            shot=shot,
+            read=shot * log_uniform(rng, 1e-4, 4e-3),
+            toe=log_uniform(rng, 0.02, 0.07),
+            saturation=rng.uniform(0.7, 1),
+            black=(0, 0, 0),
+        )
+
+    @classmethod
     def at_night(cls, rng: Generator, level: float, is_grey: bool) -> Self:
         """`level` is about the mean of what it will record."""
         has_cast = rng.random() < 0.55
@@ -62,11 +75,11 @@ class CameraModel:
         green = rng.normal(0, 0.05 if has_cast else 0.02)
         cast = np.exp([0.4 * warmth, green, -0.6 * warmth])
         black, kind = np.zeros(3), rng.random()
-        if kind < 0.25:  # at high gain
+        if kind < 0.3:  # at high gain
             black = _purple_black(rng, 1.5, 8)
-        elif kind < 0.35:  # limited range taken for full range, or flare
+        elif kind < 0.38:  # limited range taken for full range, or flare
             black += rng.uniform(10, 20) / 255
-        elif kind < 0.55:
+        elif kind < 0.57:
             black -= rng.uniform(0, 0.2) * level if rng.random() < 0.6 else rng.uniform(0, min(level, 0.05))
         shot, optics = log_uniform(rng, 3e-6, 5e-4), _optics(rng)
         return cls(

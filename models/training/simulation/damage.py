@@ -8,11 +8,12 @@ from streamer.models.tone import CODE, NEARLY_BLACK
 from streamer.models.training.simulation.codecs import float_planes
 from streamer.models.training.simulation.scenes import LUMA
 
-BEARABLE = 17 * CODE  # once enlarged
+BEARABLE = 21 * CODE  # once enlarged
 FLAT = 0.95  # the share of pixels that equal their neighbour, when no noise is left
 AROUND = (15, 15)  # pixels
 # What stands just out of a flat or clipped black is mostly blocks: of this size, up to this luma.
 CRUSHED_ERROR, CRUSHED = 5 * CODE, 6 * CODE
+CONSPICUOUS = 0.3  # of a frame. Blocks in a few small shadows matter less than what is hidden there
 
 
 def flatness(frame: Frame) -> np.ndarray:
@@ -25,7 +26,8 @@ def damage_of(frame: Frame, *errors: np.ndarray) -> np.ndarray:
     """At each pixel, what the restorer cannot remove of the least of these errors, in luma and chroma."""
     luma, flat = float_planes(frame)[0], flatness(frame)
     is_crushed = np.maximum(flat**2, 2 * cv2.blur(flat * (luma <= 0), (45, 45))).clip(max=1)
-    crushing = CRUSHED_ERROR * is_crushed * (1 - cv2.blur(luma, (5, 5)) / CRUSHED).clip(0, 1)
+    crushed = is_crushed * (1 - cv2.blur(luma, (5, 5)) / CRUSHED).clip(0, 1)
+    crushing = CRUSHED_ERROR * crushed * min(float(crushed.mean()) / CONSPICUOUS, 1)
     return np.min([_broad_size(each) for each in errors], axis=0) * flat + crushing
 
 

@@ -13,7 +13,8 @@ GAMMA = 2.2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WARM = np.array([0.6, 0, -0.8])  # the direction in which lamps differ, in the logs of R, G and B
 MOST_STOPS = 9.5  # the most light a target may restore; anything darker should stay dark
-BRIGHT_SUBJECT, BRIGHT_SKY = 0.6, 0.88  # the most luma that a target gives them
+BRIGHT_SUBJECT, BRIGHT_SKY = 0.53, 0.88  # the most luma that a target gives them
+LOW_KEY = 0.16  # a darker photograph is mostly backdrop, and lifting it further would blow its subject out
 SHOULDER = 3  # how sharply a camera's gain rolls off
 MOST_FILL_STOPS = 3  # how much more it may lift the shadows than the lit part
 
@@ -49,7 +50,7 @@ def graded(picture: np.ndarray, exposure: float) -> np.ndarray:
     cast = np.clip(min(2.5 * (red - green), (red - blue) / 1.4), -0.04, 0.3) * WARM / 2
     picture = lift(picture, np.exp(cast @ LUMA - cast).astype(np.float32))
     # Through a root, shadows count for more than a sky does.
-    mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, 0.03, 0.95))
+    mean = float(np.clip(np.sqrt(small @ LUMA).mean() ** 2, LOW_KEY, 0.95))
     if mean > exposure:
         return picture
     level = mean * (exposure / mean) ** 0.9
@@ -134,8 +135,26 @@ def underexposed(picture: np.ndarray, rng: Generator, headroom: float) -> Lighti
     if rng.random() < 0.25:
         light, lit = _backlit(picture, light, lit, rng)
     else:
-        light = light * np.float32(2 ** -rng.triangular(0.3, 2, 6))
+        light = light * np.float32(2 ** -rng.triangular(0.3, 3, 6.5))
     return Lighting(light, coded(lit))
+
+
+def without_fill(picture: np.ndarray, rng: Generator, headroom: float) -> Lighting:
+    """Far too dark, and without the lift that a phone's tone mapping, or a room's lamps, give to shadows."""
+    fill = _shadows(picture, rng, rng.uniform(3, 25)) * np.float32(rng.uniform(0, 2.5))
+    target = lift(picture, np.exp2(fill / 4)[..., None])
+    light = _in_range(linear(picture), rng.uniform(0, headroom))
+    stops = fill / 2 + np.float32(rng.triangular(3.5, 6, 8))
+    return Lighting(light * np.exp2(-stops)[..., None], target)
+
+
+def spotlit(picture: np.ndarray, rng: Generator) -> Lighting:
+    """A face at a screen, or a thing in a torch's beam. The rest is black, and is better left so."""
+    shadows = _shadows(picture, rng, rng.uniform(0, 12))[..., None]
+    lit = linear(picture) * np.exp2(-shadows * np.float32(rng.uniform(6, 13)))
+    level = np.average(coded(lit) @ LUMA, weights=(1 - shadows[..., 0]) ** 4)
+    lit *= np.float32(min(BRIGHT_SUBJECT / level, 1) ** GAMMA)
+    return Lighting(lit * np.float32(2 ** -rng.uniform(1, 5)), coded(lit))
 
 
 def stars(shape: tuple[int, ...], rng: Generator) -> Lighting:

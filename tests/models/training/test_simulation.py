@@ -89,6 +89,19 @@ def test_what_was_crushed_to_black_stays_dark():
     assert affordable(target, black, damage_of(codecs.subsampled(black), black)).max() < 4 * CODE
 
 
+def test_a_dark_phone_photograph_lacks_the_fill_light_of_its_target():
+    def spread(picture):
+        return np.log(picture.mean(axis=2) + 1e-3).std()
+
+    lightings = [scenes.without_fill(PHOTO, seeded(seed), headroom=0) for seed in range(20)]
+    assert np.mean([spread(scenes.coded(each.light)) / spread(each.target) for each in lightings]) > 1.2
+
+
+def test_around_a_spotlit_subject_the_target_stays_black():
+    targets = np.array([scenes.spotlit(PHOTO, seeded(seed)).target for seed in range(20)])
+    assert np.median(targets) < 0.1 < 0.4 < np.quantile(targets, 0.97) < 0.9
+
+
 def test_dim_and_bright_photos_are_brought_towards_one_exposure():
     dim, bright = (scenes.graded(PHOTO * np.float32(gain), 0.47).mean() for gain in (0.4, 1.1))
     assert 0.3 < dim < bright < dim + 0.2
