@@ -55,7 +55,7 @@ class VideoWriter(Muxer):
         options = kind.options | {"flush_packets": "1"}
         place = file_url(target) if isinstance(target, Path) else f"pipe:{target}"
         output = av.open(place, "w", kind.muxer, container_options=options)
-        super().__init__(output, VideoEncoder(output, kind, video, settings))
+        super().__init__(output, VideoEncoder(output, kind, video, settings, is_doubled=settings.compare))
         copy_labels(original.stream, self.encoder.stream)
         self.omissions: list[str] = []
         self.conversions: list[str] = []
