@@ -12,6 +12,10 @@ from streamer.cli.signals import Stopped, signals_handled_by, stop
 from streamer.errors import StreamerError, UsageError, explain
 
 FAILED, MISUSED, SIGNALLED = 1, 2, 128
+TUNING = {
+    "OPENBLAS_THREAD_TIMEOUT": "12",  # or each copy of it spins on every other core as it loads
+    "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch: native mode otherwise spends half its time on faults
+}
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -19,8 +23,8 @@ def main(arguments: list[str] | None = None) -> int:
         return _main(arguments)
     # A full collection walks all of torch. Made while it loads and at exit, they cost half a second.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    # Each copy of OpenBLAS would spin a thread on every other core for a tenth of a second as it loads.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+    for name, value in TUNING.items():
+        os.environ.setdefault(name, value)
     code = _main(sys.argv[1:])
     gc.freeze()
     if any(thread.daemon for thread in threading.enumerate()):
