@@ -105,5 +105,5 @@ class Planner:
             return None
         # Less restoration is that of less noise. A share of its variance fades out as evenly as the tone.
         for logs in (profile.knees[:RELATIVE_MEASURES], profile.luma_tolerances, profile.chroma_tolerances):
-            logs += math.log(self._settings.denoise * math.sqrt(share))
+            logs += math.log(max(self._settings.denoise * math.sqrt(share), NEGLIGIBLE))
         return packed

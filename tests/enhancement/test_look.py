@@ -166,6 +166,7 @@ def test_a_single_picture_is_denoised_as_much_as_is_asked():
 
     assert grain(scene(size=(320, 240)), 1) < grain(scene(size=(320, 240)), 0) / 3
     assert grain(photograph(), 2) < grain(photograph(), 1) < grain(photograph(), 0.5)
+    assert grain(photograph(), 1e-20) == pytest.approx(grain(photograph(), 0), rel=0.01)
 
 
 @each_network
