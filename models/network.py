@@ -18,7 +18,7 @@ from streamer.models.tone import Tone
 
 # Peak bytes for each pixel in inference, measured on a CPU: a fixed part, and a part for each unit of width.
 PEAK_BYTES = {"dadnet": (200, 45), "fcanet": (650, 15)}
-REFINER_BYTES = 12  # for each unit of its width. It runs after the network has let go of its own
+REFINER_BYTES = 7  # for each unit of its width. It runs after the network has let go of its own
 SURE = 0.15  # a head that is within this of certain is taken at its word
 
 

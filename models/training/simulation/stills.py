@@ -48,6 +48,7 @@ def simulate(photo: np.ndarray, rng: Generator, exposure: float | None = None, h
         return (picture * (1 - hidden) + added).clip(0, 1) if hidden.any() else picture
 
     seen = overlaid(noisy)
+    frame: Frame
     if rng.random() < lossless:
         frame, target = RgbFrame.of(to_codes(seen)), scene.target
     else:
