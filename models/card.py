@@ -14,7 +14,6 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 # What each paper's ablations leave out, under its own abbreviations.
 PARTS = {"dadnet": ("iem", "ctm", "offset"), "fcanet": ("cp", "ms", "fca")}
-ADDITIONS = ("head", "refiner")  # stages of our own, which a run may add but not drop
 PART_SETTINGS = {"ctm": "colour_size", "offset": "offset_position"}
 
 

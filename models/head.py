@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from streamer.models.quantiles import quantiles_of
 from streamer.models.relighting import above_black, curve_through, fit_gain
 from streamer.models.tone import CODE, DEGREE, NEARLY_BLACK, Tone
 
@@ -67,8 +68,7 @@ class Head(nn.Module):
     def _read(self, thumbnail: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         luma, chroma, textures = thumbnail.split([1, 2, 3], dim=1)
         luma = luma.clamp(0, 1)
-        ranked = torch.cat([luma, textures], dim=1).flatten(2).sort(dim=2).values
-        quantiles = ranked[..., [int(share * ranked.shape[2]) for share in QUANTILES]]
+        quantiles = quantiles_of(torch.cat([luma, textures], dim=1), QUANTILES)
         level = quantiles[:, :1, QUANTILES.index(0.8), None, None] + 4 * CODE
         planes = [
             _log_codes(torch.cat([luma, textures], dim=1)),

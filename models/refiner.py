@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from streamer.models.quantiles import quantiles_of
 from streamer.models.shrinking import shrink_to
 from streamer.models.thumbnail import SHAPE
 from streamer.models.tone import CODE
@@ -63,24 +64,20 @@ class Refiner(nn.Module):
         self.last = _silent(nn.Conv2d(width, 3 * 4, 3, padding=1))
 
     def forward(self, dark: Tensor, lit: Tensor) -> Tensor:
-        return self.refine(dark, lit, summary(dark, lit))
-
-    def refine(self, dark: Tensor, lit: Tensor, summary: Tensor) -> Tensor:
         (height, width), multiple = dark.shape[2:], 2 ** len(WIDTHS)
         # The dark picture tells how much noise to expect. Through a root, its noise is about even.
         both = torch.cat([8 * (dark + 0.01).sqrt() - 2, 4 * lit - 2], dim=1)
         both = F.pad(both, [0, -width % multiple, 0, -height % multiple], mode="replicate")
-        before, gain, after = self.context(summary)[..., None, None].chunk(3, dim=1)
+        before, gain, after = self.context(_summary(dark, lit))[..., None, None].chunk(3, dim=1)
         features = self.levels(self.first(both.contiguous(memory_format=torch.channels_last)) + before)
         change = F.pixel_shuffle(self.last(features * (1 + gain) + after), 2)
         return lit + change[..., :height, :width] / 4
 
 
-def summary(dark: Tensor, lit: Tensor) -> Tensor:
+def _summary(dark: Tensor, lit: Tensor) -> Tensor:
     """Quantiles of each channel, which tell of the black level, the cast and the camera's curve."""
     small = torch.stack([(shrink_to(dark, SHAPE) + CODE).log() + 3, 4 * shrink_to(lit, SHAPE) - 2], dim=1)
-    ranked = small.flatten(3).sort(dim=3).values
-    quantiles = ranked[..., [int(share * ranked.shape[3]) for share in QUANTILES]]
+    quantiles = quantiles_of(small, QUANTILES)
     return quantiles.mean(dim=2, keepdim=True).lerp(quantiles, 4).flatten(1)  # casts are faint
 
 

@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from streamer.errors import UsageError
-from streamer.models.card import ADDITIONS, ModelCard
+from streamer.models.card import ModelCard
 from streamer.models.network import Model, build
 from streamer.models.storage import load_model, save_weights
 from streamer.models.training.recipe import Recipe
@@ -94,7 +94,9 @@ class Run:
             raise UsageError(
                 f"{start_from} is neither the recipe's network nor an ablation of it: leave out `network`"
             )
-        additions = {part: getattr(card.architecture, part) or getattr(wanted, part) for part in ADDITIONS}
+        # A run may add these stages, but not drop them.
+        had = card.architecture
+        additions = {"head": had.head or wanted.head, "refiner": had.refiner or wanted.refiner}
         whole = build(wanted.model_copy(update=additions))
         whole.load_state_dict(network.state_dict(), strict=False)  # the parts that it lacks start afresh
         return whole
